@@ -1,0 +1,50 @@
+"""What an analysis yields."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from core.analyses.overlays import Overlay
+from core.images.geometry import PointMm
+from core.readers.series import SeriesInfo
+
+
+class Status(StrEnum):
+    OK = "ok"
+    FAILED = "failed"
+    NOT_ANALYSED = "not_analysed"
+
+
+@dataclass(frozen=True)
+class Finding:
+    id: str
+    """The same whenever this model finds this thing in this series."""
+    label: str
+    """Says what `probability` measures."""
+    probability: float | None
+    measurements: Mapping[str, float] = field(default_factory=dict)
+    """Names end in their units, as in `long_axis_mm`."""
+    point_mm: PointMm | None = None
+    polygon_px: tuple[tuple[float, float], ...] | None = None
+    frames: tuple[int, int] | None = None
+    """First and last, from 0."""
+    key_frame: int | None = None
+    """The frame that shows it best."""
+    caution: str = ""
+    """Why this finding in particular deserves less trust."""
+    overlays: tuple[Overlay, ...] = ()
+
+
+@dataclass(frozen=True)
+class Result:
+    model: str
+    sources: tuple[SeriesInfo, ...]
+    status: Status
+    evidence: str | None = None
+    """`tested` or `experimental`, from the model's card."""
+    reason: str = ""
+    """Why nothing was analysed, or which part was not."""
+    findings: tuple[Finding, ...] = ()
+    """Best first; for named places, in the order given."""
+    overlays: tuple[Overlay, ...] = ()
+    """Those that belong to the whole series."""

@@ -1,0 +1,90 @@
+"""The closed set of things that an analysis can ask the window to draw."""
+
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from core.images.geometry import PointMm, StackGeometry
+
+
+@dataclass(frozen=True)
+class Marker:
+    point_mm: PointMm
+    radius_mm: float
+    text: str
+
+
+@dataclass(frozen=True, eq=False)
+class Contour:
+    polygon_px: np.ndarray
+    """(corners, 2) as x, y in a slide's level-0 pixels."""
+
+
+@dataclass(frozen=True, eq=False)
+class Mask:
+    inside: np.ndarray
+    """(slice, row, column) booleans on the grid of `geometry`."""
+    geometry: StackGeometry
+
+
+@dataclass(eq=False)
+class Heatmap:
+    """Maps of 0 to 255, one a frame (a slide has frame 0), which may still be filling."""
+
+    legend: str
+    """What the colours measure, from none to full."""
+    bounds_px: tuple[float, float, float, float]
+    """Left, top, width and height of the part of the image that a map covers."""
+    shape: tuple[int, int]
+    _packed: dict[int, bytes] = field(default_factory=dict, repr=False)
+
+    def put(self, frame: int, heat: np.ndarray) -> None:
+        # Most frames are blank and the rest compress well, so a long study stays small.
+        if heat.any():
+            self._packed[frame] = zlib.compress(heat.tobytes(), 1)
+
+    def at(self, frame: int) -> np.ndarray | None:
+        """The uint8 map, or `None` where there is nothing to draw."""
+        packed = self._packed.get(frame)
+        if packed is None:
+            return None
+        return np.frombuffer(zlib.decompress(packed), np.uint8).reshape(self.shape)
+
+
+@dataclass(frozen=True, eq=False)
+class ScoreTrack:
+    label: str
+    scores: np.ndarray
+    """A probability for each frame; NaN where it is not analysed, or not yet."""
+    threshold: float
+    unreadable: np.ndarray
+    """True for each frame that could not be read."""
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    caption: str
+    pixels: np.ndarray
+    """(rows, columns, 3) uint8 RGB."""
+
+
+@dataclass(frozen=True)
+class PicturePanel:
+    pictures: tuple[Picture, ...]
+
+
+@dataclass(frozen=True)
+class LatentSliders:
+    """Sliders that redraw the `PicturePanel` of the same finding."""
+
+    label: str
+    values: tuple[float, ...]
+    reach: float
+    """How far a slider moves to either side of its value."""
+    render: Callable[[tuple[float, ...]], PicturePanel]
+    """Runs a network: call it from a worker thread."""
+
+
+Overlay = Marker | Contour | Mask | Heatmap | ScoreTrack | PicturePanel | LatentSliders

@@ -1,0 +1,1 @@
+"""The `capsight-cli` commands."""

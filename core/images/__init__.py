@@ -1,0 +1,1 @@
+"""Volumes, slides and frame sequences, with their geometry and units."""

@@ -1,0 +1,1 @@
+"""Paths become a catalogue of series, and a series becomes an image."""

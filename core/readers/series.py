@@ -1,0 +1,79 @@
+"""What the catalogue knows of a series before its pixels are read."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+
+import numpy as np
+
+from core.images.frames import FrameSequence
+from core.images.slide import Slide
+from core.images.volume import Volume
+from core.progress import Progress
+
+Image = Volume | Slide | FrameSequence
+
+
+class Kind(StrEnum):
+    VOLUME = "volume"
+    SLIDE = "slide"
+    FRAMES = "frames"
+    OTHER = "other"
+
+
+@dataclass(frozen=True)
+class Patient:
+    """As the file states it; a field is empty where it does not."""
+
+    name: str = ""
+    id: str = ""
+    birth_date: str = ""
+    sex: str = ""
+
+
+@dataclass(frozen=True)
+class Study:
+    uid: str = ""
+    date: str = ""
+    description: str = ""
+
+
+@dataclass(frozen=True)
+class SeriesInfo:
+    key: str
+    """The same each time these files are catalogued, and unlike any other series' key."""
+    kind: Kind
+    source: Path
+    """The file, or the folder that holds the series' files."""
+    description: str
+    rows: int
+    columns: int
+    frames: int
+    modality: str = ""
+    """The DICOM code, or empty where the file states none."""
+    is_dicom: bool = False
+    patient: Patient = field(default_factory=Patient)
+    study: Study = field(default_factory=Study)
+
+
+class Series(ABC):
+    info: SeriesInfo
+
+    @abstractmethod
+    def open(self, progress: Progress | None = None) -> Image:
+        """Read the image, or raise `UnreadableError`.
+
+        A volume is handed to `progress.partial` as soon as one slice can be shown, and fills
+        in place.
+        """
+
+    @abstractmethod
+    def thumbnail(self, size_px: int) -> np.ndarray | None:
+        """uint8 RGB that fits a square of `size_px`; `None` for a series without pixels."""
+
+
+@dataclass(frozen=True, eq=False)
+class OpenSeries:
+    info: SeriesInfo
+    image: Image

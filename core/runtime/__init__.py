@@ -1,0 +1,1 @@
+"""Devices, precision, batching, weights and model cards."""

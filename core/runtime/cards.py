@@ -1,0 +1,92 @@
+"""A model's card: what it learned from, what it fits and how well it does."""
+
+from enum import StrEnum
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, computed_field
+
+MIN_UNSEEN_PATIENTS = 15
+TESTED_FLOORS = {"auc": 0.8, "dice": 0.7}
+
+
+class Evidence(StrEnum):
+    TESTED = "tested"
+    EXPERIMENTAL = "experimental"
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Figure(_Record):
+    """A measured value and its 95% interval, bootstrapped by patient."""
+
+    label: str
+    value: float
+    low: float
+    high: float
+
+
+class Evaluation(_Record):
+    method: str
+    images: int
+    patients: int
+    unseen: bool
+    """No scored patient helped to train the weights that scored them."""
+    headline: Literal["auc", "dice"] = "auc"
+    """The figure that decides the level of evidence."""
+    figures: dict[str, Figure]
+    baseline: str
+    baseline_figures: dict[str, Figure]
+
+
+class Calibration(_Record):
+    """probability = sigmoid(slope × the network's score + intercept)."""
+
+    method: str
+    slope: float
+    intercept: float
+
+
+class Description(_Record):
+    """The part of a card that is written rather than measured."""
+
+    title: str
+    predicts: str
+    fits: str
+    limits: tuple[str, ...]
+    paper: str
+    data: str
+    licence: str
+    recipe: str
+
+
+class Card(_Record):
+    format: Literal[1] = 1
+    id: str
+    about: Description
+    network: str
+    options: dict[str, Any]
+    """The network's constructor arguments."""
+    settings: dict[str, Any]
+    """The training settings."""
+    seed: int
+    labels: tuple[str, ...]
+    """The normal class first."""
+    calibration: Calibration | None
+    threshold: float
+    evaluation: Evaluation | None
+    trained_on: tuple[str, ...]
+    """Digests of the training patients, by which evaluation knows them again."""
+    sha256: str
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def evidence(self) -> Evidence:
+        measured = self.evaluation
+        if not measured or not measured.unseen or measured.patients < MIN_UNSEEN_PATIENTS:
+            return Evidence.EXPERIMENTAL
+        headline = measured.figures.get(measured.headline)
+        if headline and headline.low > TESTED_FLOORS[measured.headline]:
+            return Evidence.TESTED
+        return Evidence.EXPERIMENTAL

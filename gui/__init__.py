@@ -1,0 +1,1 @@
+"""The window. Qt only: no clinical arithmetic and no file parsing."""

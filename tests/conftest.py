@@ -1,0 +1,22 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real public data. Without it a test is skipped, or fails in CI."""
+    folder = Path(os.environ.get("CAPSIGHT_TEST_DATA", ROOT.parent / "shared" / "data"))
+    if not folder.is_dir():
+        stop = pytest.fail if os.environ.get("CAPSIGHT_REQUIRE_DATA") else pytest.skip
+        stop(f"no real data at {folder}; set CAPSIGHT_TEST_DATA")
+    return folder
