@@ -1,0 +1,1 @@
+"""Capsight timed beside its peers. Run all with `make bench`."""
