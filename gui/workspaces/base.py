@@ -1,0 +1,98 @@
+"""What the window and a workspace may ask of each other."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+from PySide6.QtCore import QMimeData, QObject, Signal
+from PySide6.QtWidgets import QWidget
+
+from core.analyses.findings import Finding, Result
+from core.errors import CapsightError
+from core.readers.series import OpenSeries, SeriesInfo
+from gui.jobs import Job, JobRunner
+from gui.keys import Binding
+
+SERIES_MIME_TYPE = "application/x-capsight-series"
+
+
+def dragged_series_key(mime: QMimeData) -> str | None:
+    """The key of the series that is being dragged from the browser, if one is."""
+    return bytes(mime.data(SERIES_MIME_TYPE).data()).decode() or None
+
+
+class Host(Protocol):
+    """The window, as a workspace sees it."""
+
+    jobs: JobRunner
+
+    def catalogue(self) -> Sequence[SeriesInfo]:
+        """Every series in the browser so far."""
+
+    def open_companion(
+        self,
+        key: str,
+        owner: QObject,
+        on_open: Callable[[OpenSeries], object],
+        on_failed: Callable[[CapsightError], object] | None = None,
+    ) -> Job:
+        """Read another series in full, in the background. The window shows any failure."""
+
+    def notify(self, text: str) -> None:
+        """Show a notice above the workspace until the user dismisses it."""
+
+
+class Workspace(QWidget):
+    """Shows one main series for all its life: the window builds a new one for the next.
+
+    Start background work with `host.jobs`, owned by the workspace or one of its widgets, so that
+    it ends with the workspace. A dropped series that no widget accepts becomes the main series.
+    """
+
+    placed = Signal(object)
+    """With a place tool armed, the user clicked this `PointMm` in the main series."""
+    finding_clicked = Signal(str)
+    """The user picked the finding with this id on the image."""
+    shown_changed = Signal()
+    """`shown` has a new answer."""
+
+    def __init__(self, host: Host, series: OpenSeries) -> None:
+        """A volume may still be filling: see `Volume.readable` and `image_grew`."""
+        super().__init__()
+        self.host = host
+        self.series = series
+
+    def image_grew(self, complete: bool) -> None:
+        """More of the image has been read. Called last with `complete`, even if it came whole."""
+
+    def catalogue_changed(self) -> None:
+        """`host.catalogue` has a new answer."""
+
+    def show_results(self, results: Sequence[Result]) -> None:
+        """Draw these results' and their findings' overlays, in place of any drawn before.
+
+        All belong to the main series. Called up to ten times a second while a model runs.
+        """
+
+    def go_to(self, finding: Finding) -> None:
+        """Bring the selected finding into view."""
+
+    def set_place_tool(self, prompt: str | None) -> None:
+        """Arm the tool whose clicks emit `placed`, and show its hint; `None` disarms it."""
+
+    def shown(self) -> Sequence[SeriesInfo]:
+        """Every series on screen, the main one first, for the identity banner."""
+        return (self.series.info,)
+
+    def is_idle(self) -> bool:
+        """False while a redraw is owed that is not one of `host.jobs`. Playback counts as idle."""
+        return True
+
+    def bindings(self) -> Sequence[Binding]:
+        """Its keys and gestures; the window installs them and lists them on the sheet.
+
+        The window keeps N, H, [, ], Esc, ?, F1, F11, Ctrl+O, Ctrl+Shift+O, Ctrl+W and Ctrl+Q.
+        """
+        return ()
+
+    def release(self) -> None:
+        """The workspace is about to be deleted: stop timers and let go of images."""
