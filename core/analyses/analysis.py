@@ -14,6 +14,8 @@ from core.readers.series import Kind, OpenSeries
 from core.runtime.cards import Evidence
 from core.runtime.runtime import Runtime
 
+UNSTATED_MODALITIES = ("", "OT")
+
 
 @dataclass(frozen=True)
 class Request:
@@ -22,6 +24,13 @@ class Request:
     places_mm: tuple[PointMm, ...] = ()
     vouched: bool = False
     """The user named the model, which stands in for a modality that the file does not state."""
+
+    def modality_misfit(self, role: str, modality: str, name: str) -> str | None:
+        """Why the series in `role` cannot be taken for this DICOM modality, if it cannot."""
+        stated = self.inputs[role].info.modality
+        if stated not in UNSTATED_MODALITIES:
+            return None if stated == modality else f"This series is {stated}, not {name}."
+        return None if self.vouched else f"The file does not say that it is {name}."
 
 
 class Analysis(ABC):

@@ -7,14 +7,20 @@ from scipy import ndimage
 from core.images.volume import Volume
 
 
-def sample(volume: Volume, points_mm: ArrayLike, outside: float, phase: int = 0) -> np.ndarray:
-    """Trilinear float32 values at (..., 3) LPS points, and `outside` beyond the voxels."""
+def sample(
+    volume: Volume, points_mm: ArrayLike, outside: float | None = None, phase: int = 0
+) -> np.ndarray:
+    """Trilinear float32 values at (..., 3) LPS points.
+
+    Beyond the voxels the value is `outside`, or without it that of the nearest voxel.
+    """
     indices = volume.geometry.patient_to_index(points_mm)
     values = ndimage.map_coordinates(
         volume.voxels[phase], np.moveaxis(indices, -1, 0), np.float32, order=1, mode="nearest"
     )
-    beyond = (indices < -0.5) | (indices > np.array(volume.geometry.shape) - 0.5)
-    values[beyond.any(axis=-1)] = outside
+    if outside is not None:
+        beyond = (indices < -0.5) | (indices > np.array(volume.geometry.shape) - 0.5)
+        values[beyond.any(axis=-1)] = outside
     return values
 
 

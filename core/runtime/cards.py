@@ -3,7 +3,10 @@
 from enum import StrEnum
 from typing import Any, Literal
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, computed_field
+
+from core.errors import CapsightError
 
 MIN_UNSEEN_PATIENTS = 15
 TESTED_FLOORS = {"auc": 0.8, "dice": 0.7}
@@ -41,11 +44,15 @@ class Evaluation(_Record):
 
 
 class Calibration(_Record):
-    """probability = sigmoid(slope × the network's score + intercept)."""
+    """probability = sigmoid(the network's scores · slopes + intercept)."""
 
     method: str
-    slope: float
+    slopes: tuple[float, ...]
     intercept: float
+
+    def probabilities(self, scores: np.ndarray) -> np.ndarray:
+        """(rows, len(slopes)) scores as (rows,) probabilities of the abnormal class."""
+        return 0.5 + 0.5 * np.tanh((scores @ np.array(self.slopes) + self.intercept) / 2)
 
 
 class Description(_Record):
@@ -79,6 +86,11 @@ class Card(_Record):
     trained_on: tuple[str, ...]
     """Digests of the training patients, by which evaluation knows them again."""
     sha256: str
+
+    def probabilities(self, scores: np.ndarray) -> np.ndarray:
+        if self.calibration is None:
+            raise CapsightError(f"The card of {self.id} has no calibration, so no probability.")
+        return self.calibration.probabilities(scores)
 
     @computed_field  # type: ignore[prop-decorator]
     @property

@@ -42,15 +42,12 @@ class Runtime:
 
     def engine(self, model_id: str) -> "Engine":
         from core.runtime.engine import Engine
+        from core.runtime.weights import load_network
 
         with self._lock:
             if model_id not in self._engines:
-                self._engines[model_id] = Engine(
-                    self.models.card(model_id),
-                    self.models.weights(model_id),
-                    self.device,
-                    self._leave_gpu,
-                )
+                network = load_network(self.models.card(model_id), self.models.weights(model_id))
+                self._engines[model_id] = Engine(network, self.device, self._leave_gpu)
             return self._engines[model_id]
 
     def _leave_gpu(self, cpu: "Device", notice: str) -> None:

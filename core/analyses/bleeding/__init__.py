@@ -1,0 +1,1 @@
+"""Blood in capsule endoscopy frames."""

@@ -1,0 +1,1 @@
+"""Suspicion of malignancy for a lung nodule on CT."""

@@ -1,0 +1,9 @@
+"""Every analysis, by id. A new one needs its package and a line here."""
+
+from core.analyses.analysis import Analysis
+from core.analyses.bleeding.analysis import BleedingAnalysis
+from core.analyses.nodule.analysis import NoduleAnalysis
+
+ANALYSES: dict[str, Analysis] = {
+    analysis.id: analysis for analysis in (NoduleAnalysis(), BleedingAnalysis())
+}

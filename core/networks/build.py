@@ -1,0 +1,17 @@
+"""Networks by the names that cards give them."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from core.networks.capsnet import CapsNet
+from core.networks.multiscale import MultiScaleFCN
+from core.networks.network import Network
+
+NETWORKS: dict[str, Callable[..., Network]] = {
+    "capsnet": CapsNet,
+    "multiscale-fcn": MultiScaleFCN,
+}
+
+
+def build(name: str, options: Mapping[str, Any]) -> Network:
+    return NETWORKS[name](**options)

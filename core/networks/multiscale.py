@@ -1,0 +1,161 @@
+"""The residual multi-scale FCN of Xie, Lu, Li and Zhou, with side outputs for a heatmap."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from core.networks.folding import absorb, absorb_norm, scale_and_shift
+from core.networks.network import ConvReLU, Network, Outputs
+
+KERNELS = (2, 4, 8)
+HEAT_STRIDE = 4
+SIMD_CHANNELS = 16
+DARK_LEVEL = 24.0
+"""Added before the logarithm, so that noise in the lumen is not read as colour."""
+PEAK_CELLS = 4
+"""A frame scores the mean of its hottest cells, so a tiny bleed counts as much as a pool."""
+OUTSIDE_LOGIT = -20.0
+
+
+class ParallelKernels(nn.Module):
+    """2×2, 4×4 and 8×8 convolutions side by side, concatenated."""
+
+    def __init__(self, width: int, strided: bool) -> None:
+        super().__init__()
+        self.strided = strided
+        # Narrow branches each leave most SIMD lanes idle; padded into one kernel they fill them.
+        self.as_one = strided and width <= SIMD_CHANNELS
+        shares = [len(share) for share in torch.arange(width).tensor_split(len(KERNELS))]
+        self.convs = nn.ModuleList(
+            ConvReLU(width, share, kernel, 1 + strided, kernel // 2 - strided)
+            for share, kernel in zip(shares, KERNELS, strict=True)
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.as_one:
+            return functional.conv2d(x, *self._one_kernel(), stride=2, padding=3).relu_()
+        branches = [conv(x) for conv in self.convs]
+        return torch.cat(branches if self.strided else [b[..., 1:, 1:] for b in branches], 1)
+
+    def folded(self) -> nn.Module:
+        if not self.as_one:
+            return self
+        weight, bias = self._one_kernel()
+        conv = ConvReLU(len(bias), len(bias), 8, stride=2, padding=3)
+        conv.load_state_dict({"weight": weight, "bias": bias})
+        return conv
+
+    def _one_kernel(self) -> tuple[Tensor, Tensor]:
+        weights, biases = zip(*(conv.parameters() for conv in self.convs), strict=True)
+        padded = [functional.pad(weight, [(8 - weight.shape[-1]) // 2] * 4) for weight in weights]
+        return torch.cat(padded), torch.cat(biases)
+
+
+class Block(nn.Module):
+    """One multi-scale block, which halves the resolution.
+
+    The paper strides only the last 1×1 convolution and so discards three quarters of what the
+    block computed. `strided` moves the stride to the branches and the skip: the same function.
+    """
+
+    def __init__(self, inputs: int, width: int, strided: bool) -> None:
+        super().__init__()
+        self.entry = ConvReLU(inputs, width, 1)
+        self.branches: nn.Module = ParallelKernels(width, strided)
+        self.mix = ConvReLU(width, width, 1)
+        self.skip = ConvReLU(inputs, width, 1, 1 + strided)
+        self.reduce = ConvReLU(width, width, 1, 2 - strided)
+        self.entry_norm, self.branch_norm, self.mix_norm, self.skip_norm, self.reduce_norm = (
+            nn.BatchNorm2d(width) for _ in range(5)
+        )
+        self.folded = False
+
+    def forward(self, x: Tensor) -> Tensor:
+        branches = self.branches(self.entry_norm(self.entry(x)))
+        if self.folded:
+            return self.reduce(torch.cat([self.mix(branches), self.skip(x)], 1))
+        mixed = self.mix_norm(self.mix(self.branch_norm(branches)))
+        return self.reduce_norm(self.reduce(mixed + self.skip_norm(self.skip(x))))
+
+    def fold(self, readers: Sequence[nn.Conv2d]) -> None:
+        """Fold four of the five norms, the last into the `readers` of this block's output."""
+        assert isinstance(self.branches, ParallelKernels)
+        self.branches = self.branches.folded()
+        absorb_norm(self.mix, self.branch_norm)
+        mix_scale, mix_shift = scale_and_shift(self.mix_norm)
+        skip_scale, skip_shift = scale_and_shift(self.skip_norm)
+        summing = torch.cat([torch.diag(mix_scale), torch.diag(skip_scale)], 1)
+        absorb(self.reduce, summing, mix_shift + skip_shift)
+        for reader in readers:
+            absorb_norm(reader, self.reduce_norm)
+        self.folded = True
+
+
+class MultiScaleFCN(Network):
+    """(batch, size, size, 3) RGB of 0 to 255, black outside the round field of view, to
+
+    - `heat`: logits of blood, a quarter of the size;
+    - `scores`: the heat's peak, then the frame's highest and mean redness, as log(R/G).
+    """
+
+    colour_matrix: Tensor
+    colour_shift: Tensor
+    outside: Tensor
+
+    def __init__(self, widths: Sequence[int], size: int, strided: bool = True) -> None:
+        super().__init__()
+        self.blocks = nn.ModuleList(Block(a, b, strided) for a, b in pairwise([3, *widths]))
+        self.sides = nn.ModuleList(nn.Conv2d(width, 1, 1) for width in widths[1:])
+        self.label = nn.Conv2d(widths[-1], 2, 1)
+        self.folded = False
+        # Brightness, red over green, and green over blue: blood hardly shows in raw channels.
+        matrix = torch.tensor([[0.8, 0.8, 0.8], [8.0, -8.0, 0.0], [0.0, 6.0, -6.0]])
+        self.register_buffer("colour_matrix", matrix, persistent=False)
+        self.register_buffer("colour_shift", torch.tensor([0.0, -3.0, -1.5]), persistent=False)
+        axis = torch.linspace(-1, 1, size // HEAT_STRIDE)
+        self.register_buffer("outside", axis[:, None].hypot(axis) > 1, persistent=False)
+
+    def forward(self, frames: Tensor) -> Outputs:
+        # Blood multiplies the light, so in logarithms it adds the same on any mucosa.
+        logs = frames.to(torch.float32, copy=True).add_(DARK_LEVEL).mul_(0.01).log_()
+        x = logs if self.folded else functional.linear(logs, self.colour_matrix, self.colour_shift)
+        x = x.permute(0, 3, 1, 2)
+        if torch.is_autocast_enabled(x.device.type):
+            x = x.to(torch.get_autocast_dtype(x.device.type))
+        features = []
+        for block in self.blocks:
+            x = block(x)
+            features.append(x)
+        heat = self._heat(features[1:])
+        peak = heat.flatten(1).topk(PEAK_CELLS).values.mean(1)
+        return {"heat": heat, "scores": torch.stack([peak, *_redness(logs)], 1)}
+
+    def _heat(self, features: list[Tensor]) -> Tensor:
+        # The paper's two-way label, as a logit, raises or lowers the whole frame.
+        label = self.label(features[-1].mean((2, 3), keepdim=True)).float()
+        heat = label[:, 1:] - label[:, :1]
+        for side, feature in zip(reversed(self.sides), reversed(features), strict=True):
+            if heat.shape[-1] > 1:
+                heat = functional.interpolate(heat, feature.shape[-2:], mode="bilinear")
+            heat = heat + side(feature).float()
+        return heat[:, 0].masked_fill(self.outside, OUTSIDE_LOGIT)
+
+    def fold(self) -> None:
+        blocks = [block for block in self.blocks if isinstance(block, Block)]
+        for conv in (blocks[0].entry, blocks[0].skip):
+            absorb(conv, self.colour_matrix, self.colour_shift)
+        onward = [[block.entry, block.skip] for block in blocks[1:]] + [[self.label]]
+        sideways = [[], *([side] for side in self.sides if isinstance(side, nn.Conv2d))]
+        for block, readers, sides in zip(blocks, onward, sideways, strict=True):
+            block.fold([*readers, *sides])
+        self.folded = True
+
+
+def _redness(logs: Tensor) -> tuple[Tensor, Tensor]:
+    ratios = logs[:, ::2, ::2, 0] - logs[:, ::2, ::2, 1]
+    cells = functional.avg_pool2d(ratios[:, None], 2).flatten(1)
+    # The top 128th of the square is the top hundredth of the round field.
+    return cells.topk(cells.shape[1] // 128).values[:, -1], cells.mean(1)
