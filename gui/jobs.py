@@ -88,6 +88,7 @@ class JobRunner(QObject):
         super().__init__(parent)
         self._pools = {lane: ThreadPoolExecutor(_THREADS[lane], lane.name) for lane in Lane}
         self._jobs: dict[Job, None] = {}
+        self._waiting: list[tuple[set[Job], Callable[[], object]]] = []
         self._closed = False
         self._posted.connect(self._call, Qt.ConnectionType.QueuedConnection)
         self._timer = QTimer(self, interval=REPORT_INTERVAL_MS)
@@ -134,9 +135,17 @@ class JobRunner(QObject):
         return not self._jobs
 
     def cancel_owned(self, owner: QObject) -> None:
+        """Silently cancel the jobs of `owner` and of its descendants."""
+        owners = {owner, *owner.findChildren(QObject)}
         for job in list(self._jobs):
-            if job.owner is owner:
+            if job.owner in owners:
+                job.on_cancelled = None
                 job.cancel()
+
+    def after_cancelled(self, call: Callable[[], object]) -> None:
+        """Make `call` once the jobs cancelled so far have stopped: to close what they read."""
+        self._waiting.append(({job for job in self._jobs if not job.wanted}, call))
+        self._release_waiting()
 
     def shut_down(self) -> None:
         """Cancel everything and wait: a thread left inside a network would abort the exit."""
@@ -147,7 +156,16 @@ class JobRunner(QObject):
         for pool in self._pools.values():
             pool.shutdown(cancel_futures=True)
         self._jobs.clear()
+        self._release_waiting()
         self._timer.stop()
+
+    def _release_waiting(self) -> None:
+        waiting, self._waiting = self._waiting, []
+        for jobs, call in waiting:
+            if jobs.isdisjoint(self._jobs):
+                call()
+            else:
+                self._waiting.append((jobs, call))
 
     def _run(self, job: Job, work: Work) -> None:
         try:
@@ -172,7 +190,9 @@ class JobRunner(QObject):
 
     def _finish(self, job: Job, result: object, error: Exception | None) -> None:
         del self._jobs[job]
-        job.on_cancelled = None
+        job.on_cancelled = job.announce_partial = None
+        job.progress = Progress()  # The old one refers back to the job, which would keep both.
+        self._release_waiting()
         if job.title:
             self.progressed.emit()
         if not job.wanted or isinstance(error, CancelledError):

@@ -50,6 +50,8 @@ class Workspace(QWidget):
 
     placed = Signal(object)
     """With a place tool armed, the user clicked this `PointMm` in the main series."""
+    place_tool_dropped = Signal()
+    """The user chose one of the workspace's own tools in place of the armed one."""
     finding_clicked = Signal(str)
     """The user picked the finding with this id on the image."""
     shown_changed = Signal()
@@ -79,6 +81,13 @@ class Workspace(QWidget):
     def set_place_tool(self, prompt: str | None) -> None:
         """Arm the tool whose clicks emit `placed`, and show its hint; `None` disarms it."""
 
+    def can_show_beside(self, info: SeriesInfo) -> bool:
+        """Whether the browser should offer to open this series beside the main one."""
+        return False
+
+    def show_beside(self, key: str) -> None:
+        """Open a series beside the main one."""
+
     def shown(self) -> Sequence[SeriesInfo]:
         """Every series on screen, the main one first, for the identity banner."""
         return (self.series.info,)
@@ -90,7 +99,8 @@ class Workspace(QWidget):
     def bindings(self) -> Sequence[Binding]:
         """Its keys and gestures; the window installs them and lists them on the sheet.
 
-        The window keeps N, H, [, ], Esc, ?, F1, F11, Ctrl+O, Ctrl+Shift+O, Ctrl+W and Ctrl+Q.
+        The window keeps N, V, [, ], ?, F1, F11, Alt+Up, Alt+Down and Ctrl with O, W or Q, and it
+        borrows Esc while a place tool is armed.
         """
         return ()
 
