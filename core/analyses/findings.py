@@ -37,7 +37,8 @@ class Finding:
 
 @dataclass(frozen=True)
 class Result:
-    model: str
+    model: str | None
+    """`None` if no model applies to the series."""
     sources: tuple[SeriesInfo, ...]
     status: Status
     evidence: str | None = None

@@ -1,0 +1,76 @@
+"""Random changes to a whole batch, made on its device.
+
+Nothing here reads a value back or copies one over, so a training step fits in a CUDA graph.
+"""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+
+class Dice:
+    """Random numbers for a batch, one an image, shaped to broadcast over it."""
+
+    def __init__(self, images: Tensor) -> None:
+        self.count, self.device = len(images), images.device
+        self._trailing = (1,) * (images.ndim - 2)
+
+    def uniform(self, low: float, high: float, channels: int = 1) -> Tensor:
+        shape = (self.count, channels, *self._trailing)
+        return torch.empty(shape, device=self.device).uniform_(low, high)
+
+    def log_uniform(self, low: float, high: float, channels: int = 1) -> Tensor:
+        return self.uniform(math.log(low), math.log(high), channels).exp()
+
+    def chance(self, probability: float, channels: int = 1) -> Tensor:
+        """1.0 with that probability, else 0.0."""
+        return (self.uniform(0, 1, channels) < probability).float()
+
+    def smooth_noise(self, cells: int, size: int, channels: int = 1) -> Tensor:
+        """(count, channels, size, size) noise of about unit spread, `cells` blotches across."""
+        coarse = torch.randn(self.count, channels, cells + 1, cells + 1, device=self.device)
+        stretch = torch.eye(cells + 1, device=self.device)[None, None]
+        stretch = functional.interpolate(stretch, (size, cells + 1), mode="bicubic")[0, 0]
+        return stretch @ coarse @ stretch.T
+
+
+def draw_rows(weights: Tensor, count: int) -> Tensor:
+    """`count` indices, with replacement, in proportion to `weights`."""
+    totals = weights.cumsum(0)
+    draws = torch.rand(count, device=weights.device) * totals[-1]
+    return torch.searchsorted(totals, draws, right=True).clamp_max(len(weights) - 1)
+
+
+def turn_and_crop(
+    images: Tensor,
+    size: int,
+    zoom: Sequence[float],
+    shift: float,
+    padding: str = "reflection",
+    stretch: float = 1.0,
+) -> Tensor:
+    """Rotate by any angle, mirror, zoom and shift, then take the central `size` pixels.
+
+    `shift` is in pixels; `stretch` bounds the ratio of the two axes' zoom.
+    """
+    dice, (rows, columns) = Dice(images), images.shape[-2:]
+    axis = torch.arange(size, device=images.device) - (size - 1) / 2
+    step, aspect = 1 / dice.log_uniform(*zoom), dice.log_uniform(1 / stretch, stretch).sqrt()
+    across = axis * step * aspect * (dice.chance(0.5) * 2 - 1)
+    down = axis[:, None] * step / aspect
+    angle = dice.uniform(0, 2 * math.pi)
+    x = across * angle.cos() - down * angle.sin() + dice.uniform(-shift, shift)
+    y = across * angle.sin() + down * angle.cos() + dice.uniform(-shift, shift)
+    grid = torch.stack([x[:, 0] * (2 / columns), y[:, 0] * (2 / rows)], -1)
+    return functional.grid_sample(images, grid, padding_mode=padding, align_corners=False)
+
+
+def blur(images: Tensor) -> Tensor:
+    return functional.avg_pool2d(images, 3, 1, 1, count_include_pad=False)
+
+
+def blur_or_sharpen(images: Tensor, most: float = 1.0) -> Tensor:
+    return torch.lerp(images, blur(images), Dice(images).uniform(-most, most))

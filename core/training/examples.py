@@ -1,0 +1,99 @@
+"""A data set as arrays, which can travel to a machine that has torch and little else."""
+
+import io
+import zipfile
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from core.errors import CapsightError, UnreadableError
+from core.files import write_atomically
+from core.images.frames import FrameSequence
+from core.progress import Progress
+from core.readers.series import Image
+from core.training.manifest import Row
+
+Examples = dict[str, np.ndarray]
+"""Arrays with one entry a manifest row. `patient` and `line` are always among them."""
+WantedImage = TypeVar("WantedImage", bound=Image)
+
+
+@contextmanager
+def opened(row: Row, column: str, wanted: type[WantedImage]) -> Iterator[WantedImage]:
+    """The image that a cell names, read as the viewer reads it."""
+    from core.readers.catalogue import scan
+
+    path = row.path(column)
+    catalogue = scan([path])
+    if catalogue.failures:
+        raise catalogue.failures[0]
+    if len(catalogue.series) != 1:
+        raise UnreadableError(path, f"holds {len(catalogue.series)} series, not one")
+    with closing(catalogue.series[0].open()) as image:
+        if not isinstance(image, wanted):
+            raise UnreadableError(path, "not the kind of image that this model reads")
+        yield image
+
+
+def only_frame(row: Row, column: str) -> np.ndarray:
+    with opened(row, column, FrameSequence) as frames:  # type: ignore[type-abstract]
+        if len(frames) != 1:
+            raise row.fault(f"the {column} has {len(frames)} frames; a row labels one")
+        frame = frames.frame(0)
+    if frame is None:
+        raise row.fault(f"the {column} could not be decoded")
+    return frame
+
+
+def gather(
+    rows: Sequence[Row], example: Callable[[Row], Examples], progress: Progress
+) -> tuple[Examples, list[CapsightError]]:
+    """The rows that could be read, stacked, and an error for each of the others."""
+
+    def attempt(row: Row) -> Examples | CapsightError:
+        progress.check()
+        try:
+            patient = np.array(row.text("patient").casefold())
+            return {**example(row), "patient": patient, "line": np.array(row.line)}
+        except CapsightError as error:
+            names_row = isinstance(error, UnreadableError) and error.path == row.manifest
+            return error if names_row else row.fault(str(error))
+
+    read, failures = [], []
+    with ThreadPoolExecutor(4) as pool:
+        for done, outcome in enumerate(pool.map(attempt, rows), 1):
+            if isinstance(outcome, CapsightError):
+                failures.append(outcome)
+            else:
+                read.append(outcome)
+            progress.step(done, len(rows))
+    if not read:
+        raise failures[0]
+    return {name: np.stack([one[name] for one in read]) for name in read[0]}, failures
+
+
+def select(examples: Examples, rows: np.ndarray) -> Examples:
+    return {name: array[rows] for name, array in examples.items()}
+
+
+def save_examples(path: Path, model_id: str, examples: Examples) -> None:
+    archive = io.BytesIO()
+    np.savez_compressed(archive, allow_pickle=False, model=model_id, **examples)
+    write_atomically(path, archive.getvalue())
+
+
+def load_examples(path: Path, model_id: str) -> Examples:
+    try:
+        with zipfile.ZipFile(path), np.load(path) as archive:
+            examples = dict(archive)
+    except (OSError, ValueError, zipfile.BadZipFile) as error:
+        raise UnreadableError(
+            path, "neither a folder with a manifest nor prepared arrays"
+        ) from error
+    if str(examples.pop("model", "")) != model_id:
+        raise UnreadableError(path, f"these arrays were not prepared for {model_id}")
+    return examples

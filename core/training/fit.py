@@ -1,0 +1,123 @@
+"""The training loop."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from core.errors import CapsightError
+from core.networks.network import Network
+from core.progress import Progress
+from core.runtime.device import Device
+
+Settings = Mapping[str, Any]
+WARM_UP_SHARE = 0.05
+STEPS_BEFORE_CAPTURE = 3
+
+
+class Lesson(ABC):
+    """Training rows on the device, and what a network is to learn from them.
+
+    Neither method may read a value back from the device: on CUDA both run inside a graph.
+    """
+
+    def __init__(self, data: Mapping[str, Tensor], settings: Settings) -> None:
+        self.data = data
+        self.settings = settings
+
+    @abstractmethod
+    def batch(self) -> tuple[Tensor, ...]:
+        """Fresh augmented inputs and their targets."""
+
+    @abstractmethod
+    def loss(self, network: Any, *batch: Tensor) -> Tensor: ...
+
+
+class _Learner:
+    def __init__(self, network: Network, lesson: Lesson, device: Device) -> None:
+        self._network, self._lesson, self._device = network, lesson, device
+        network.to(device.type).train()
+        for module in network.modules():
+            if isinstance(module, torch.nn.Conv2d):
+                module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._parameters = [one for one in network.parameters() if one.requires_grad]
+        self._rate = torch.zeros((), device=device.type)
+        self._optimiser = torch.optim.AdamW(
+            [
+                {"params": [one for one in self._parameters if one.ndim > 1]},
+                {"params": [one for one in self._parameters if one.ndim <= 1], "weight_decay": 0},
+            ],
+            lr=self._rate,
+            weight_decay=lesson.settings["weight_decay"],
+            fused=True,
+            capturable=device.type == "cuda",
+        )
+
+    def pace(self, share: float) -> None:
+        """Set the rate for this share of the run: a short rise, then a cosine to zero."""
+        scale = min(1, share / WARM_UP_SHARE) * (1 + math.cos(math.pi * share)) / 2
+        self._rate.fill_(self._lesson.settings["learning_rate"] * scale)
+
+    def step(self) -> None:
+        with torch.no_grad():
+            batch = self._lesson.batch()
+        self._optimiser.zero_grad()
+        with self._device.autocast():
+            loss = self._lesson.loss(self._network, *batch)
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(self._parameters, 2.0)
+        self._optimiser.step()
+
+
+def fit(
+    pupils: Sequence[tuple[Network, Lesson]], steps: int, device: Device, progress: Progress
+) -> None:
+    """Train the networks side by side with AdamW, and leave them on the CPU."""
+    device = _without_float16(device)
+    learners = [_Learner(network, lesson, device) for network, lesson in pupils]
+    advances = [learner.step for learner in learners]
+    if device.type == "cuda":
+        advances = [_as_one_graph(advances)]
+    for step in range(steps):
+        for learner in learners:
+            learner.pace((step + 0.5) / steps)
+        for advance in advances:
+            advance()
+        progress.step(step + 1, steps)
+    for network, _ in pupils:
+        network.zero_grad()
+        network.cpu().eval()
+        if not all(parameter.isfinite().all() for parameter in network.parameters()):
+            raise CapsightError("Training diverged. Lower it with --set learning_rate=NUMBER.")
+
+
+def _without_float16(device: Device) -> Device:
+    """Its gradients underflow unless they are scaled; bfloat16's do not."""
+    if device.dtype != torch.float16:
+        return device
+    native = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    return Device(device.type, device.name, torch.bfloat16 if native else torch.float32)
+
+
+def _as_one_graph(steps: Sequence[Callable[[], None]]) -> Callable[[], None]:
+    """One small network cannot fill a GPU, so each becomes a parallel branch of one graph."""
+    streams = [torch.cuda.Stream() for _ in steps]
+
+    def side_by_side() -> None:
+        trunk = torch.cuda.current_stream()
+        for stream, step in zip(streams, steps, strict=True):
+            stream.wait_stream(trunk)
+            with torch.cuda.stream(stream):
+                step()
+        for stream in streams:
+            trunk.wait_stream(stream)
+
+    for _ in range(STEPS_BEFORE_CAPTURE):
+        side_by_side()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        side_by_side()
+    return graph.replay

@@ -1,0 +1,181 @@
+"""The recipe of `bleeding`."""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from core.analyses.bleeding.field import INPUT_PX, INSIDE, Field
+from core.networks.multiscale import DARK_LEVEL, HEAT_STRIDE, MultiScaleFCN
+from core.runtime.cards import Description
+from core.runtime.engine import Engine
+from core.training.augment import Dice, draw_rows, turn_and_crop
+from core.training.examples import Examples, only_frame
+from core.training.fit import Lesson, Settings
+from core.training.manifest import Row
+from core.training.metrics import Bootstrap, Figures, dice
+from core.training.recipe import ClassifierRecipe
+from core.training.recipes import painting
+
+HEAT_PX = INPUT_PX // HEAT_STRIDE
+FAINTEST_VISIBLE = 0.06
+"""In log(R/G). Paint that lands in the dark changes less, and teaches nothing either way."""
+LESION_SIZES = {
+    "small": ("under 2%", 0.0, 0.02),
+    "medium": ("2 to 10%", 0.02, 0.1),
+    "large": ("over 10%", 0.1, 1.0),
+}
+
+
+def source_weights(patients: np.ndarray, abnormal: np.ndarray) -> np.ndarray:
+    """Equal for the two classes, and a source counts as the root of its many similar frames."""
+    groups = np.rec.fromarrays([patients, abnormal])
+    _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    weights = sizes[group] ** -0.5
+    return weights / np.bincount(abnormal, weights)[abnormal.astype(int)] / 2
+
+
+class BleedingLesson(Lesson):
+    def __init__(self, data: Mapping[str, Tensor], settings: Settings) -> None:
+        super().__init__(data, settings)
+        abnormal, device = data["abnormal"].cpu().numpy(), data["abnormal"].device
+        weights = source_weights(data["patient"].cpu().numpy(), abnormal)
+        weights *= np.where(abnormal, settings["real_share"], 1 - settings["real_share"])
+        self._weights = torch.from_numpy(weights).float().to(device)
+        self._inside = torch.from_numpy(INSIDE).to(device)
+
+    def batch(self) -> tuple[Tensor, ...]:
+        rows = draw_rows(self._weights, self.settings["batch"])
+        frames = self.data["frame"][rows].permute(0, 3, 1, 2) / 255
+        masks = functional.interpolate(self.data["mask"][rows, None].float(), INPUT_PX)
+        moved = turn_and_crop(torch.cat([frames, masks], 1), INPUT_PX, (0.96, 1.2), 4, "zeros", 1.1)
+        frames = painting.change_tone(moved[:, :3], self.settings["colour_cast"])
+        frames = painting.paint_lookalikes(frames) * self._inside
+        real = self.data["abnormal"][rows].float()
+
+        chosen = Dice(frames).chance(self.settings["painted_share"])
+        density = painting.blots(frames, 1.5, self.settings["largest_px"]) * chosen
+        painted = painting.paint_blood(frames, density, self.settings["faintest"])
+        change = _redness(painted) - _redness(frames)
+        spots = functional.max_pool2d((density > 0.4) * change, HEAT_STRIDE) > FAINTEST_VISIBLE
+        spotted = spots.flatten(1).any(1)
+        frames = torch.where(spotted.view(-1, 1, 1, 1), painted, frames)
+
+        frames = painting.change_optics(frames) * self._inside * 255
+        outlined = functional.avg_pool2d(moved[:, 3:] * self._inside, HEAT_STRIDE)
+        heat = torch.maximum(outlined, spots.float())[:, 0]
+        # The masks are coarse, and a bleeding frame without one says nothing about where.
+        trust = 1 - real * (1 - self.settings["mask_trust"] * masks.flatten(1).amax(1))
+        label = torch.maximum(real, spotted.float())
+        return frames.permute(0, 2, 3, 1).contiguous(), label, heat, trust
+
+    def loss(self, network: MultiScaleFCN, *batch: Tensor) -> Tensor:
+        frames, label, target, trust = batch
+        outputs = network(frames)
+        heat, peak = outputs["heat"], outputs["scores"][:, 0]
+        target = target * ~network.outside
+        # Bounded, unlike cross-entropy: some frames are mislabelled and must not be learned.
+        right = torch.where(label > 0, peak, -peak)
+        doubt = self.settings["label_doubt"]
+        frame_loss = (1 - (functional.logsigmoid(right) * doubt).exp()) / doubt
+        cells = functional.binary_cross_entropy_with_logits(heat, target, reduction="none")
+        warm = heat.sigmoid()
+        overlap = (2 * (warm * target).sum((1, 2)) + 1) / ((warm + target).sum((1, 2)) + 1)
+        heat_loss = 2 * cells.mean((1, 2)) + label * (1 - overlap)
+        return (frame_loss + trust * heat_loss).mean()
+
+
+def _redness(frames: Tensor) -> Tensor:
+    logs = (frames[:, :2] + DARK_LEVEL / 255).log()
+    return logs[:, :1] - logs[:, 1:]
+
+
+class BleedingRecipe(ClassifierRecipe):
+    id = "bleeding"
+    labels = ("normal", "bleeding")
+    network = "multiscale-fcn"
+    lesson = BleedingLesson
+    baseline = "Redness: the 99th percentile of (R−G)/(R+G)"
+    calibration_method = (
+        "Logistic regression on the heatmap's peak and the frame's redness, for held-out "
+        "sources, with the two classes weighted equally"
+    )
+    options = MappingProxyType({"widths": [16, 16, 48, 48, 48], "size": INPUT_PX})
+    settings = MappingProxyType(
+        {
+            "folds": 4,
+            "steps": 2000,
+            "batch": 32,
+            "learning_rate": 4e-3,
+            "weight_decay": 0.05,
+            "real_share": 0.25,
+            "painted_share": 0.42,
+            "faintest": 0.18,
+            "largest_px": 36.0,
+            "colour_cast": 0.08,
+            "mask_trust": 0.5,
+            "label_doubt": 0.2,
+        }
+    )
+    about = Description(
+        title="Capsule endoscopy: bleeding",
+        predicts=(
+            "The probability that a frame shows blood, if half of all frames did. In a real "
+            "study far fewer do, so many flagged frames are false alarms."
+        ),
+        fits="DICOM endoscopy, and video or folders of frames that are not DICOM.",
+        limits=(
+            "It looks for blood only: not ulcers, polyps, tumours or poor views.",
+            "It sees the circle inside the field of view, at 224 pixels; corners are not analysed.",
+            "The training set has few small bleeds, so it learned them from painted ones.",
+            "Its sources are model-labelled groups of similar frames, not known patients.",
+        ),
+        paper="Xie, Lu, Li and Zhou, residual multi-scale fully convolutional network",
+        data="WCEBleedGen (Handa et al. 2024), with simulated bleeds and look-alikes painted on",
+        licence="Research and education only",
+        recipe=(
+            "224×224 frames, black outside one circle. Frame and mask losses on the side outputs; "
+            "AdamW; sources balanced; rotations, flips and changes of colour, sharpness and noise."
+        ),
+    )
+
+    def example(self, row: Row) -> Examples:
+        frame = only_frame(row, "image")
+        field, mask = Field.find([frame]), np.zeros((HEAT_PX, HEAT_PX), bool)
+        if "mask" in row.cells:
+            drawn = only_frame(row, "mask").max(axis=2)
+            if drawn.shape != frame.shape[:2]:
+                raise row.fault("the mask is not the size of its image")
+            outline = field.crop((drawn > drawn.max() / 2).astype(np.float32)) * INSIDE
+            cells = cv2.resize(outline, mask.shape, interpolation=cv2.INTER_AREA)
+            mask = cells > cells.max() * 0.4
+        return {
+            "frame": field.network_input(frame),
+            "mask": mask,
+            "abnormal": self.is_abnormal(row),
+        }
+
+    def predict(self, engine: Engine, examples: Examples) -> Examples:
+        return engine(examples["frame"])
+
+    def calibration_weights(self, examples: Examples) -> np.ndarray:
+        weights = source_weights(examples["patient"], examples["abnormal"])
+        return weights / weights.mean()
+
+    def baseline_scores(self, examples: Examples) -> np.ndarray:
+        pixels = (frame[INSIDE].T.astype(np.float32) for frame in examples["frame"])
+        return np.array([np.percentile((r - g) / np.maximum(r + g, 1), 99) for r, g, _ in pixels])
+
+    def figures(self, examples: Examples, outputs: Examples, bootstrap: Bootstrap) -> Figures:
+        figures = super().figures(examples, outputs, bootstrap)
+        share = examples["mask"].mean((1, 2)) / INSIDE.mean() * examples["abnormal"]
+        for size, (words, low, high) in LESION_SIZES.items():
+            label = f"Sensitivity, blood on {words} of the view"
+            of_size = (share > low) & (share.clip(max=1) <= high)
+            figures |= bootstrap.mean(f"sensitivity_{size}", label, outputs["flagged"], of_size)
+        overlap = dice(outputs["heat"] > 0, examples["mask"])
+        return figures | bootstrap.mean("dice", "Dice of the heatmap", overlap, share > 0)
