@@ -10,6 +10,17 @@ from numpy.typing import ArrayLike
 PointMm = tuple[float, float, float]
 """LPS millimetres: x towards the patient's left, y posterior, z towards the head."""
 
+GAP_RATIO = 1.75
+"""A step this many times the usual one has room for a missing slice."""
+
+
+@dataclass(frozen=True)
+class Gap:
+    """A stretch between two neighbouring slices where at least one more would be expected."""
+
+    after_slice: int
+    width_mm: float
+
 
 @dataclass(frozen=True, eq=False)
 class StackGeometry:
@@ -70,6 +81,18 @@ class StackGeometry:
         """The usual distance between slices, or the thickness of a lone one."""
         gaps = np.diff(self.depths_mm)
         return float(np.median(gaps)) if len(gaps) else self.thickness_mm
+
+    @cached_property
+    def gaps(self) -> tuple[Gap, ...]:
+        """Where slices are missing. Three equal steps in a row are a new spacing, not gaps."""
+        steps = np.diff(self.depths_mm)
+        if len(steps) < 2:
+            return ()
+        wide = steps > GAP_RATIO * np.quantile(steps, 0.5, method="lower")
+        equal = np.isclose(steps[1:], steps[:-1], rtol=0.05)
+        for first in np.flatnonzero(equal[1:] & equal[:-1]):
+            wide[first : first + 3] = False
+        return tuple(Gap(int(index), float(steps[index])) for index in np.flatnonzero(wide))
 
     @property
     def centre_mm(self) -> np.ndarray:

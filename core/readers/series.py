@@ -1,6 +1,7 @@
 """What the catalogue knows of a series before its pixels are read."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
@@ -55,6 +56,23 @@ class SeriesInfo:
     is_dicom: bool = False
     patient: Patient = field(default_factory=Patient)
     study: Study = field(default_factory=Study)
+    number: int | None = None
+    """The series' number within its study."""
+    frame_of_reference: str = ""
+    attenuation_corrected: bool = False
+    """True only for a PET that is corrected: the one to choose for fusion."""
+
+
+@dataclass(frozen=True)
+class TagRow:
+    """One attribute of a file, as plain text."""
+
+    depth: int
+    """How many sequences and items enclose it."""
+    tag: str
+    name: str
+    vr: str
+    value: str
 
 
 class Series(ABC):
@@ -71,6 +89,17 @@ class Series(ABC):
     @abstractmethod
     def thumbnail(self, size_px: int) -> np.ndarray | None:
         """uint8 RGB that fits a square of `size_px`; `None` for a series without pixels."""
+
+    def tags(self, phase: int = 0, index: int = 0) -> list[TagRow]:
+        """The attributes of the file that holds that phase and slice, or that frame."""
+        return []
+
+    @abstractmethod
+    def acquired_frames(self) -> Iterator[np.ndarray]:
+        """Every frame after the modality transform, in pieces of any shape, for statistics.
+
+        Raises `UnreadableError` at one that cannot be read.
+        """
 
 
 @dataclass(frozen=True, eq=False)
