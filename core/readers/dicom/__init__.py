@@ -1,0 +1,1 @@
+"""DICOM files: headers, their grouping into stacks, pixels and PET scaling."""

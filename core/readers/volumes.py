@@ -1,0 +1,142 @@
+"""NIfTI, NRRD and MetaImage files, which state a geometry but no modality."""
+
+import gzip
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import SimpleITK as sitk
+
+from core.errors import UnreadableError
+from core.images.geometry import StackGeometry
+from core.images.volume import PhaseAxis, Volume
+from core.progress import Progress
+from core.readers import limits
+from core.readers.series import Kind, Series, SeriesInfo, TagRow
+from core.readers.sources import READ_ERRORS, File, series_key, unreadable
+
+sitk.ProcessObject.SetGlobalWarningDisplay(False)
+
+
+class VolumeSeries(Series):
+    def __init__(self, file: File) -> None:
+        self._file = file
+        reader = self._reader()
+        size, components = reader.GetSize(), reader.GetNumberOfComponents()
+        self._colour = reader.GetPixelID() == sitk.sitkVectorUInt8 and components in (3, 4)
+        frames = math.prod(size[2:]) * (1 if self._colour else components)
+        limits.check_size(file.path, size[1], size[0], frames)
+        value_bytes = sitk.Image([1, 1], reader.GetPixelID()).GetSizeOfPixelComponent()
+        limits.check_memory(file.path, math.prod(size) * components * value_bytes)
+        self._check_complete(reader, math.prod(size) * components)
+        self.info = SeriesInfo(
+            series_key(file.name), Kind.VOLUME, file.path, file.path.name, size[1], size[0], frames
+        )
+
+    def open(self, progress: Progress | None = None) -> Volume:
+        try:
+            image = self._reader().Execute()
+        except RuntimeError as error:
+            raise UnreadableError(self._file.path, "the voxels are truncated or damaged") from error
+        voxels = np.asarray(_Voxels(image))
+        if np.iscomplexobj(voxels):
+            voxels = np.abs(voxels)
+        slices = image.GetSize()[2] if image.GetDimension() > 2 else 1
+        shape = (-1, slices, self.info.rows, self.info.columns)
+        if self._colour:
+            voxels = voxels[..., :3].reshape(*shape, 3)
+        elif image.GetNumberOfComponentsPerPixel() > 1:
+            voxels = np.moveaxis(voxels, -1, 0).reshape(shape)
+        else:
+            voxels = voxels.reshape(shape)
+
+        steps, origin = _steps_and_origin(image)
+        origins = origin + np.arange(slices)[:, None] * steps[2]
+        normal = np.cross(steps[0], steps[1])
+        if normal @ steps[2] < 0:
+            voxels, origins = voxels[:, ::-1], origins[::-1].copy()
+        thickness_mm = float(abs(normal @ steps[2]) / np.linalg.norm(normal))
+        geometry = StackGeometry(origins, steps[1], steps[0], shape[2], shape[3], thickness_mm)
+        numbers = tuple(range(1, len(voxels) + 1))
+        axes = (PhaseAxis("Volume", "", numbers),) if len(numbers) > 1 else ()
+        return Volume(np.ascontiguousarray(voxels), geometry, axes=axes)
+
+    def thumbnail(self, size_px: int) -> np.ndarray:
+        from core.readers.frame_series import fitted, grey_thumbnail
+
+        volume = self.open()
+        middle = volume.voxels[0, volume.geometry.shape[0] // 2]
+        height_mm, width_mm = volume.geometry.pixel_spacing_mm
+        if self._colour:
+            return fitted(middle, size_px, size_px, height_mm / width_mm)
+        return grey_thumbnail(middle, size_px, height_mm / width_mm)
+
+    def tags(self, phase: int = 0, index: int = 0) -> list[TagRow]:
+        reader = self._reader()
+        return [TagRow(0, "", key, "", reader.GetMetaData(key)) for key in reader.GetMetaDataKeys()]
+
+    def acquired_frames(self) -> Iterator[np.ndarray]:
+        for phase in self.open().voxels:
+            yield from phase
+
+    def _reader(self) -> sitk.ImageFileReader:
+        reader = sitk.ImageFileReader()
+        try:
+            reader.SetFileName(str(self._file.on_disk()))
+            reader.ReadImageInformation()
+        except RuntimeError as error:
+            cause = (
+                "its axes are not at right angles"
+                if "orthonormal" in str(error)
+                else "damaged, or not a NIfTI, NRRD or MetaImage volume despite its name"
+            )
+            raise UnreadableError(self._file.path, cause) from error
+        except READ_ERRORS as error:
+            raise unreadable(self._file.path, error) from error
+        if reader.GetDimension() < 2:
+            raise UnreadableError(self._file.path, "it holds a line of values, not an image")
+        return reader
+
+    def _check_complete(self, reader: sitk.ImageFileReader, values: int) -> None:
+        """ITK fills the missing part of a truncated NIfTI file in silence."""
+        if not reader.HasMetaDataKey("vox_offset"):
+            return
+        bits = int(reader.GetMetaData("bitpix"))
+        if self._colour:
+            bits = 8
+        expected = int(float(reader.GetMetaData("vox_offset"))) + values * bits // 8
+        path = self._file.on_disk()
+        with path.open("rb") as stream:
+            if stream.read(2) != b"\x1f\x8b":
+                size = path.stat().st_size
+            else:
+                stream.seek(-4, 2)  # A whole gzip file ends with its inflated size.
+                if int.from_bytes(stream.read(), "little") == expected % 2**32:
+                    return
+                try:
+                    with gzip.open(path) as inflated:
+                        size = inflated.seek(expected)
+                except EOFError:
+                    size = 0
+        if size < expected:
+            raise UnreadableError(self._file.path, "the file is truncated: voxels are missing")
+
+
+class _Voxels:
+    """Lends an image's memory to NumPy and keeps the image alive, which saves a copy."""
+
+    def __init__(self, image: sitk.Image) -> None:
+        self._image = image
+        interface = sitk.GetArrayViewFromImage(image).__array_interface__
+        self.__array_interface__ = {**interface, "data": (interface["data"][0], False)}
+
+
+def _steps_and_origin(image: sitk.Image) -> tuple[np.ndarray, np.ndarray]:
+    """The LPS moves to the next column, row and slice, and the first voxel's centre."""
+    dimension = image.GetDimension()
+    spatial = min(dimension, 3)
+    directions = np.reshape(image.GetDirection(), (dimension, dimension))
+    steps, origin = np.eye(3), np.zeros(3)
+    steps[:spatial, :spatial] = (directions * image.GetSpacing()).T[:spatial, :spatial]
+    origin[:spatial] = image.GetOrigin()[:spatial]
+    return steps, origin
