@@ -11,6 +11,7 @@ from PySide6.QtWidgets import (
     QHBoxLayout,
     QLabel,
     QLayout,
+    QSlider,
     QToolButton,
     QVBoxLayout,
     QWidget,
@@ -63,13 +64,25 @@ def tool_button(
     text: str, action: Callable[[], object], *, icon: str = "", tip: str = "", role: str = ""
 ) -> QToolButton:
     """A flat button that leaves the keyboard with the image. With an icon, `text` is its name."""
-    button = QToolButton(text=text.replace("&", "&&"), focusPolicy=Qt.FocusPolicy.TabFocus)
+    button = QToolButton()
+    button.setText(text.replace("&", "&&"))
+    button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     button.setProperty("role", role)
     if icon:
         button.setIcon(theme.icon(icon))
     button.setToolTip(plain_tip(tip or (text if icon else "")))
     button.clicked.connect(lambda: action())
     return button
+
+
+def slider(name: str, low: int, high: int, value: int) -> QSlider:
+    """`name` is for screen readers."""
+    widget = QSlider(Qt.Orientation.Horizontal)
+    widget.setRange(low, high)
+    widget.setValue(value)
+    widget.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    widget.setAccessibleName(name)
+    return widget
 
 
 def row(*items: QWidget | QLayout | None, margin: int = 0, spacing: int = 6) -> QBoxLayout:

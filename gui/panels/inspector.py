@@ -1,0 +1,60 @@
+"""The right-hand panel: models, findings and the selected finding."""
+
+from functools import partial
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFrame, QScrollArea
+
+from gui.jobs import JobRunner
+from gui.panels.detail import FindingDetail
+from gui.panels.findings import FindingsList
+from gui.panels.models import ModelsPanel
+from gui.preferences import Preferences
+from gui.reading import Reading
+from gui.widgets import column, frame, label
+
+
+class Inspector(QScrollArea):
+    def __init__(self, jobs: JobRunner, preferences: Preferences) -> None:
+        super().__init__(widgetResizable=True)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setMinimumWidth(290)
+        self._jobs = jobs
+        self._reading: Reading | None = None
+        self.models = ModelsPanel(preferences)
+        self.findings = FindingsList()
+        self.detail: FindingDetail | None = None
+        self._heading = label(role="heading")
+        self._detail_slot = column()
+        self._detail_card: QFrame = frame(self._detail_slot, "card")
+        layout = column(self.models, self._heading, self.findings, self._detail_card, margin=10)
+        layout.insertSpacing(1, 4)
+        layout.setStretchFactor(self.findings, 1)
+        self.setWidget(frame(layout, "panel"))
+        self.findings.chosen.connect(self._show_detail)
+
+    def follow(self, reading: Reading | None) -> None:
+        if reading is not self._reading:
+            self._reading, self.findings.selected_id = reading, None
+        self.models.follow(reading)
+        self.findings.show_results(reading.results if reading else ())
+        number = len(self.findings.entries)
+        self._heading.setText(f"FINDINGS  {number:,}" if number else "FINDINGS")
+        self._show_detail()
+
+    def _show_detail(self) -> None:
+        entry, reading = self.findings.selected, self._reading
+        if self.detail:
+            if entry and entry.finding == self.detail.entry.finding:
+                return
+            self._jobs.cancel_owned(self.detail)
+            self.detail.hide()
+            self.detail.deleteLater()
+            self.detail = None
+        if entry and reading:
+            placed = reading.placed_run(entry.finding)
+            remove = partial(reading.remove, entry.finding) if placed else None
+            self.detail = FindingDetail(entry, self._jobs, remove)
+            self._detail_slot.addWidget(self.detail)
+        self._detail_card.setVisible(self.detail is not None)

@@ -1,0 +1,89 @@
+"""What stands in the workspace's place: the welcome, or the reason why no image shows."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QBoxLayout, QLabel, QPushButton, QWidget
+
+from gui import theme
+from gui.widgets import STRETCH, column, label, row, tool_button
+
+MOST_MESSAGE_CHARACTERS = 1500
+
+
+def _centred(*labels: QLabel) -> tuple[QLabel, ...]:
+    for each in labels:
+        each.setAlignment(Qt.AlignmentFlag.AlignCenter)
+    return labels
+
+
+class Message(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.title, self.text = _centred(label(role="title", wrap=True), label(wrap=True))
+        self.text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.setLayout(column(STRETCH, self.title, self.text, STRETCH, margin=48, spacing=12))
+
+    def say(self, title: str, text: str) -> None:
+        self.title.setText(title)
+        self.text.setText(text[:MOST_MESSAGE_CHARACTERS])
+
+
+class Welcome(QWidget):
+    def __init__(
+        self,
+        open_folder: Callable[[], object],
+        open_files: Callable[[], object],
+        open_demo: Callable[[], object],
+        open_paths: Callable[[Sequence[Path]], object],
+    ) -> None:
+        super().__init__()
+        self._open_paths = open_paths
+        logo = label()
+        logo.setPixmap(theme.icon("capsight").pixmap(72, 72))
+        words = _centred(
+            logo,
+            label("Drop a study here", "title"),
+            label(
+                "A DICOM folder, disc or ZIP, a NIfTI volume, a slide, or a capsule video or its "
+                "frames.\nNothing leaves this computer, and your files are never changed.",
+                "muted",
+                wrap=True,
+            ),
+        )
+        self.demo_button = QPushButton("Try the demo studies")
+        folder, files = QPushButton("Open a folder…"), QPushButton("Open files…")
+        folder.setProperty("role", "primary")
+        for button, action in (
+            (folder, open_folder),
+            (files, open_files),
+            (self.demo_button, open_demo),
+        ):
+            button.clicked.connect(lambda _=False, action=action: action())
+        buttons = row(STRETCH, folder, files, self.demo_button, STRETCH, margin=12, spacing=10)
+        self.recent = QWidget()
+        self._recent_slot: QBoxLayout = row(STRETCH, self.recent, STRETCH)
+        self.setLayout(column(STRETCH, *words, buttons, self._recent_slot, STRETCH, spacing=10))
+
+    def list_recent(self, paths: Sequence[Path]) -> None:
+        links = [
+            tool_button(
+                recent_title(path, self),
+                partial(self._open_paths, [path]),
+                tip=str(path),
+                role="link",
+            )
+            for path in paths
+        ]
+        old, self.recent = self.recent, QWidget()
+        heading = [label(" RECENT", "heading")] if links else []
+        self.recent.setLayout(column(*heading, *links, spacing=0))
+        self._recent_slot.replaceWidget(old, self.recent)
+        old.hide()
+        old.deleteLater()
+
+
+def recent_title(path: Path, widget: QWidget) -> str:
+    return widget.fontMetrics().elidedText(str(path), Qt.TextElideMode.ElideLeft, 460)

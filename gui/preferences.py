@@ -1,0 +1,35 @@
+"""What the window remembers between launches."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from PySide6.QtCore import QSettings
+
+MOST_RECENT = 8
+
+
+class Preferences:
+    def __init__(self, file: Path) -> None:
+        self._settings = QSettings(str(file), QSettings.Format.IniFormat)
+
+    @property
+    def recent(self) -> list[Path]:
+        return [Path(text) for text in self._texts("recent")]
+
+    def add_recent(self, paths: Sequence[Path]) -> None:
+        recent = list(dict.fromkeys([*paths, *self.recent]))[:MOST_RECENT]
+        self._settings.setValue("recent", [str(path) for path in recent])
+
+    def clear_recent(self) -> None:
+        self._settings.remove("recent")
+
+    def always_runs(self, model_id: str) -> bool:
+        return model_id in self._texts("always_run")
+
+    def set_always_runs(self, model_id: str, always: bool) -> None:
+        others = [each for each in self._texts("always_run") if each != model_id]
+        self._settings.setValue("always_run", [*others, model_id] if always else others)
+
+    def _texts(self, key: str) -> list[str]:
+        texts = self._settings.value(key, [], list)
+        return [text for text in texts if text] if isinstance(texts, list) else []

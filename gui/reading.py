@@ -1,0 +1,184 @@
+"""One open series and the analyses of it. Closing it cuts off every result still to come."""
+
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from PySide6.QtCore import QObject, Signal
+
+from core.analyses.findings import Finding, Result, Status
+from core.errors import CapsightError
+from core.images.geometry import PointMm
+from core.readers.series import Kind, OpenSeries
+from gui.jobs import Job, JobRunner, Lane
+from gui.models import Models, Offer
+from gui.preferences import Preferences
+
+STOPPED = "Stopped before the end. The rest is not analysed."
+
+
+@dataclass(frozen=True)
+class Asked:
+    """What the command line wants run."""
+
+    models: tuple[str, ...] = ()
+    places_mm: tuple[PointMm, ...] = ()
+    kinds: frozenset[Kind] = frozenset()
+    """The kinds of series that those are for."""
+
+
+@dataclass(eq=False)
+class Run:
+    """One request to one model, and its answer so far."""
+
+    model: str
+    place_mm: PointMm | None
+    result: Result | None = None
+    finished: bool = False
+    job: Job | None = field(default=None, repr=False)
+
+
+class Reading(QObject):
+    offered = Signal()
+    """`offers` has been filled."""
+    changed = Signal()
+    """A run has started, advanced or ended."""
+    answered = Signal(str)
+    """The id of the finding at a place that the user has just pointed at."""
+    failed = Signal(str)
+
+    def __init__(
+        self, series: OpenSeries, runs: list[Run], jobs: JobRunner, models: Models, parent: QObject
+    ) -> None:
+        """`runs` holds this series' earlier runs, and is kept up to date for the next time."""
+        super().__init__(parent)
+        self.series = series
+        self.runs = runs
+        self.offers: dict[str, Offer] | None = None
+        self._jobs, self._models = jobs, models
+
+    @property
+    def results(self) -> list[Result]:
+        return [run.result for run in self.runs if run.result]
+
+    def runs_of(self, model_id: str) -> list[Run]:
+        return [run for run in self.runs if run.model == model_id]
+
+    def begin(self, asked: Asked, preferences: Preferences) -> None:
+        """Find which models fit, and start those that are due."""
+        self._jobs.start(
+            lambda _: self._models.offers(self.series),
+            self,
+            Lane.MODEL,
+            on_done=partial(self._take_offers, asked, preferences),
+        )
+
+    def run(self, model_id: str, place_mm: PointMm | None = None) -> None:
+        """A new answer for the whole series, or for one place, replaces the old one."""
+        assert self.offers
+        offer, run = self.offers[model_id], Run(model_id, place_mm)
+        for old in self.runs_of(model_id):
+            unanswered = not old.job and not (old.result and old.result.findings)
+            if old.place_mm == place_mm or unanswered:
+                self._drop(old)
+        self.runs.append(run)
+        run.job = self._jobs.start(
+            partial(self._models.run, offer, self.series, place_mm),
+            self,
+            Lane.MODEL,
+            title=offer.analysis.title,
+            on_partial=partial(self._advance, run),
+            on_done=partial(self._finish, run),
+            on_failed=partial(self._fail, run),
+            on_cancelled=partial(self._stopped, run),
+        )
+        self.changed.emit()
+
+    def placed_run(self, finding: Finding) -> Run | None:
+        """The run behind a finding that the user placed, and so may remove."""
+        placed = (run for run in self.runs if run.place_mm and run.result)
+        return next((r for r in placed if r.result and finding in r.result.findings), None)
+
+    def remove(self, finding: Finding) -> None:
+        if run := self.placed_run(finding):
+            self._drop(run)
+            self.changed.emit()
+
+    def close(self) -> None:
+        """Finished runs stay. Of the others only the user's places do, to be run next time."""
+        self._jobs.cancel_owned(self)
+        self.runs[:] = [
+            run if run.finished else Run(run.model, run.place_mm)
+            for run in self.runs
+            if run.finished or run.place_mm
+        ]
+        self.deleteLater()
+
+    def _take_offers(self, asked: Asked, preferences: Preferences, offers: list[Offer]) -> None:
+        self.offers = {offer.analysis.id: offer for offer in offers}
+        self.offered.emit()
+        used = set()
+        for model_id, offer in self.offers.items():
+            if offer.refusal:
+                continue
+            named = model_id in asked.models
+            if offer.analysis.place_prompt:
+                places = [run.place_mm for run in self.runs_of(model_id) if not run.finished]
+                if named or not asked.models:
+                    places += asked.places_mm
+                    used |= {model_id, "places"}
+                for place_mm in places:
+                    self.run(model_id, place_mm)
+                if not places:
+                    rehearsal = partial(self._models.rehearse, offer, self.series)
+                    self._jobs.start(rehearsal, self, Lane.MODEL)
+                continue
+            used.add(model_id)
+            due = not offer.doubt and (offer.runs_unasked or preferences.always_runs(model_id))
+            if named or (due and not self.runs_of(model_id)):
+                self.run(model_id)
+        self._report_unused(asked, used)
+        self.changed.emit()
+
+    def _report_unused(self, asked: Asked, used: set[str]) -> None:
+        for model_id in asked.models:
+            if model_id not in used:
+                offer = (self.offers or {}).get(model_id)
+                reason = offer.refusal if offer else "It is for another kind of image."
+                self.failed.emit(f"The model “{model_id}” was not run. {reason}")
+        if asked.places_mm and "places" not in used:
+            self.failed.emit("The given places were not analysed: no model here can score them.")
+
+    def _drop(self, run: Run) -> None:
+        if run.job:
+            run.job.on_cancelled = None
+            run.job.cancel()
+        self.runs.remove(run)
+
+    def _advance(self, run: Run, result: Result) -> None:
+        assert result.sources[0] == self.series.info, "a result must belong to its series"
+        run.result = result
+        self.changed.emit()
+
+    def _finish(self, run: Run, result: Result) -> None:
+        run.job, run.finished = None, result.status is not Status.FAILED
+        ids = {finding.id for finding in result.findings}
+        for old in self.runs_of(run.model):
+            if old is not run and old.result and any(f.id in ids for f in old.result.findings):
+                self._drop(old)
+        self._advance(run, result)
+        if result.status is Status.FAILED:
+            self.failed.emit(result.reason)
+        elif run.place_mm and result.findings:
+            self.answered.emit(result.findings[0].id)
+
+    def _fail(self, run: Run, error: CapsightError) -> None:
+        self._finish(run, Result(run.model, (self.series.info,), Status.FAILED, reason=str(error)))
+
+    def _stopped(self, run: Run) -> None:
+        run.job = None
+        if run.place_mm:
+            self.runs.remove(run)
+        else:
+            nothing = Result(run.model, (self.series.info,), Status.NOT_ANALYSED)
+            run.result = replace(run.result or nothing, reason=STOPPED)
+        self.changed.emit()

@@ -1,0 +1,263 @@
+"""The middle of the window: one series at a time, from opening to closing."""
+
+import gc
+import weakref
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from PySide6.QtCore import QObject, QTimer, Signal
+from PySide6.QtGui import QAction, QKeySequence
+from PySide6.QtWidgets import QStackedWidget, QWidget
+
+from core.errors import CancelledError, CapsightError
+from core.images.volume import Volume
+from core.readers.series import Image, Kind, OpenSeries, Series, SeriesInfo
+from gui import keys, wording
+from gui.jobs import Job, JobRunner, Lane
+from gui.library import Library
+from gui.models import Models
+from gui.panels.welcome import Message
+from gui.preferences import Preferences
+from gui.reading import Asked, Reading, Run
+from gui.workspaces.base import Workspace
+from gui.workspaces.choice import workspace_for
+
+FIRST_IMAGE_POLL_MS = 30
+RECLAIM_DELAY_MS = 1500
+NOTHING_ASKED = Asked()
+
+
+class Stage(QStackedWidget):
+    """Also the workspaces' `Host`."""
+
+    changed = Signal()
+    """Anything about the series on screen, its results or the armed tool."""
+    finding_picked = Signal(str)
+    noticed = Signal(str)
+
+    def __init__(
+        self,
+        welcome: QWidget,
+        library: Library,
+        jobs: JobRunner,
+        models: Models,
+        preferences: Preferences,
+    ) -> None:
+        super().__init__()
+        self.jobs = jobs
+        self.series: Series | None = None
+        self.workspace: Workspace | None = None
+        self.reading: Reading | None = None
+        self.armed: str | None = None
+        """The model whose place tool is in the user's hand."""
+        self.overlays_shown = True
+        self.has_failed = False
+        self.message = Message()
+        self._library, self._models, self._preferences = library, models, preferences
+        self._asked = NOTHING_ASKED
+        self._opening: Job | None = None
+        self._escape_actions: list[QAction] = []
+        self._runs: dict[str, tuple[Series, list[Run]]] = {}
+        self._first_image = QTimer(self, interval=FIRST_IMAGE_POLL_MS)
+        self._first_image.timeout.connect(self._begin_once_shown)
+        self.addWidget(welcome)
+        self.addWidget(self.message)
+        jobs.progressed.connect(self._report_growth)
+        library.changed.connect(self._catalogue_changed)
+
+    @property
+    def is_opening(self) -> bool:
+        return self._opening is not None or self._first_image.isActive()
+
+    def shown(self) -> Sequence[SeriesInfo]:
+        if self.workspace:
+            return self.workspace.shown()
+        return (self.series.info,) if self.series else ()
+
+    def open(self, series: Series, asked: Asked = NOTHING_ASKED) -> None:
+        title = wording.series_title(series.info)
+        if series.info.kind is Kind.OTHER:
+            self.say(title, "This series holds no image that Capsight can show.", series)
+            return
+        self.say("", f"Opening {title}…", series)
+        self._asked = asked
+        self._opening = self.jobs.start(
+            series.open,
+            self,
+            Lane.READ,
+            title=f"Reading {title}",
+            on_partial=self._present,
+            on_done=self._opened,
+            on_failed=partial(self._failed, series),
+            on_cancelled=partial(self.say, "Cancelled", f"{title} was not opened."),
+        )
+        self.changed.emit()
+
+    def say(self, title: str, text: str, about: Series | None = None) -> None:
+        """Take the image away and show a message in its place."""
+        self._close()
+        self.series = about
+        self.message.say(title, text)
+        self.setCurrentWidget(self.message)
+        self.changed.emit()
+
+    def fail(self, title: str, text: str, about: Series | None = None) -> None:
+        self.has_failed = True
+        self.say(title, text, about)
+
+    def welcome(self) -> None:
+        self.say("", "")
+        self._runs.clear()
+        self.setCurrentIndex(0)
+
+    def arm(self, model_id: str | None) -> None:
+        offers = (self.reading.offers if self.reading else None) or {}
+        self.armed = model_id
+        for action in self._escape_actions:
+            action.setEnabled(model_id is None)
+        if self.workspace:
+            self.workspace.set_place_tool(
+                offers[model_id].analysis.place_prompt if model_id else None
+            )
+        self.changed.emit()
+
+    def next_tool(self) -> None:
+        """Step through the place tools that fit, and then to none."""
+        offers = (self.reading.offers if self.reading else None) or {}
+        tools = [None, *(i for i, o in offers.items() if o.analysis.place_prompt and not o.refusal)]
+        self.arm(tools[(tools.index(self.armed) + 1) % len(tools)])
+
+    def show_overlays(self, shown: bool) -> None:
+        self.overlays_shown = shown
+        self._results_changed()
+
+    def catalogue(self) -> Sequence[SeriesInfo]:
+        return [series.info for series in self._library.series.values()]
+
+    def open_companion(
+        self,
+        key: str,
+        owner: QObject,
+        on_open: Callable[[OpenSeries], object],
+        on_failed: Callable[[CapsightError], object] | None = None,
+    ) -> Job:
+        series = self._library.series[key]
+
+        def fail(error: CapsightError) -> None:
+            self.notify(str(error))
+            if on_failed:
+                on_failed(error)
+
+        return self.jobs.start(
+            lambda progress: OpenSeries(series.info, series.open(progress)),
+            owner,
+            Lane.READ,
+            title=f"Reading {wording.series_title(series.info)}",
+            on_done=on_open,
+            on_failed=fail,
+            on_cancelled=partial(on_failed, CancelledError()) if on_failed else None,
+        )
+
+    def notify(self, text: str) -> None:
+        self.noticed.emit(text)
+
+    def _present(self, image: Image) -> None:
+        assert self.series
+        if self.workspace and self.workspace.series.image is image:
+            return
+        self._close_workspace()
+        self.workspace = workspace = workspace_for(self, OpenSeries(self.series.info, image))
+        actions = keys.install(workspace.bindings(), workspace).values()
+        self._escape_actions = [a for a in actions if QKeySequence("Esc") in a.shortcuts()]
+        workspace.placed.connect(self._placed)
+        workspace.place_tool_dropped.connect(self._tool_dropped)
+        workspace.finding_clicked.connect(self.finding_picked)
+        workspace.shown_changed.connect(self.changed)
+        self.setCurrentIndex(self.addWidget(workspace))
+        self.changed.emit()
+
+    def _opened(self, image: Image) -> None:
+        self._opening = None
+        self._present(image)
+        assert self.series and self.workspace
+        self._library.record_opening(self.series, None)
+        self.workspace.image_grew(True)
+        self._first_image.start()
+
+    def _begin_once_shown(self) -> None:
+        assert self.series and self.workspace
+        if not self.workspace.is_idle():
+            return
+        self._first_image.stop()
+        read, runs = self._runs.get(self.series.info.key, (self.series, []))
+        if read is not self.series:  # Catalogued afresh: the files may have changed.
+            runs = [Run(run.model, run.place_mm) for run in runs if run.place_mm]
+        self._runs[self.series.info.key] = (self.series, runs)
+        self.reading = Reading(self.workspace.series, runs, self.jobs, self._models, self)
+        self.reading.changed.connect(self._results_changed)
+        self.reading.answered.connect(self.finding_picked)
+        self.reading.failed.connect(self._analysis_failed)
+        self.reading.begin(self._asked, self._preferences)
+        self._results_changed()
+
+    def _failed(self, series: Series, error: CapsightError) -> None:
+        self.fail("This series could not be opened", str(error), series)
+        self._library.record_opening(series, error)
+
+    def _analysis_failed(self, reason: str) -> None:
+        self.has_failed = True
+        self.notify(reason)
+
+    def _results_changed(self) -> None:
+        if self.workspace and self.reading:
+            self.workspace.show_results(self.reading.results if self.overlays_shown else ())
+        self.changed.emit()
+
+    def _placed(self, point_mm: Sequence[float]) -> None:
+        if self.reading and self.armed:
+            x, y, z = map(float, point_mm)
+            self.overlays_shown = True
+            self.reading.run(self.armed, (x, y, z))
+
+    def _tool_dropped(self) -> None:
+        if self.armed:
+            self.arm(None)
+
+    def _report_growth(self) -> None:
+        if self._opening and self.workspace:
+            self.workspace.image_grew(False)
+
+    def _catalogue_changed(self) -> None:
+        if self.workspace:
+            self.workspace.catalogue_changed()
+
+    def _close(self) -> None:
+        if self._opening:
+            self._opening.on_cancelled = None
+            self._opening.cancel()
+        self._first_image.stop()
+        if self.reading:
+            self.reading.close()
+        self._opening = self.reading = self.armed = None
+        self.overlays_shown = True
+        self._close_workspace()
+
+    def _close_workspace(self) -> None:
+        workspace, self.workspace, self._escape_actions = self.workspace, None, []
+        if not workspace:
+            return
+        image = workspace.series.image
+        workspace.blockSignals(True)
+        self.jobs.cancel_owned(workspace)
+        workspace.release()
+        self.removeWidget(workspace)
+        workspace.deleteLater()
+        self.jobs.after_cancelled(image.close)
+        if isinstance(image, Volume):
+            QTimer.singleShot(RECLAIM_DELAY_MS, self, partial(_reclaim, weakref.ref(image)))
+
+
+def _reclaim(volume: weakref.ref[Volume]) -> None:
+    """A full collection is slow, so it runs only if a cycle still holds a closed volume."""
+    if volume() is not None:
+        gc.collect()

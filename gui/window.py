@@ -1,0 +1,290 @@
+"""The main window: its layout, and the ways to open a study."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QMimeData, QStandardPaths, Qt
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import QFileDialog, QMenu, QSplitter, QToolButton, QWidget
+
+from core.readers.series import SeriesInfo
+from gui import keys, theme
+from gui.demo import prepare_demo
+from gui.jobs import JobRunner, Lane
+from gui.keys import Binding
+from gui.library import Library
+from gui.models import Models
+from gui.panels.browser import Browser
+from gui.panels.identity import IdentityBanner
+from gui.panels.inspector import Inspector
+from gui.panels.jobs import JobBar
+from gui.panels.notice import NoticeBar
+from gui.panels.shortcuts import ShortcutSheet
+from gui.panels.welcome import Welcome, recent_title
+from gui.preferences import Preferences
+from gui.reading import Asked
+from gui.stage import NOTHING_ASKED, Stage
+from gui.widgets import column, frame, label, row, tool_button
+from gui.workspaces.base import dragged_series_key
+
+if TYPE_CHECKING:
+    from core.readers.catalogue import Catalogue
+
+BROWSER_PX = 220
+INSPECTOR_PX = 320
+FAILURES_IN_MESSAGE = 5
+
+
+class MainWindow(QWidget):
+    def __init__(self, preferences: Preferences, models: Models | None = None) -> None:
+        # The title names no patient: window lists and screen sharing show it.
+        super().__init__(windowTitle="Capsight (research use only)", acceptDrops=True)
+        self.setWindowIcon(theme.icon("capsight"))
+        self.preferences = preferences
+        self.models = models or Models()
+        self.jobs = JobRunner(self)
+        self.library = Library(self.jobs, self)
+        self._awaited: object = None
+        self.welcome = Welcome(self._ask_folder, self._ask_files, self.open_demo, self.open_paths)
+        self.welcome.list_recent(preferences.recent)
+        self.stage = Stage(self.welcome, self.library, self.jobs, self.models, preferences)
+        self.browser = Browser(self.library, self.jobs, self._fits_beside)
+        self.inspector = Inspector(self.jobs, preferences)
+        self.identity = IdentityBanner()
+        self.notices = NoticeBar()
+        self.job_bar = JobBar(self.jobs, self.models)
+        self._actions = keys.install(self.bindings(), self)
+        self._overlays = tool_button(
+            "Results", self._toggle_overlays, tip="Show the models' results on the image (V)"
+        )
+        self._overlays.setCheckable(True)
+        self._lay_out()
+
+        self.models.on_notice = lambda text: self.jobs.post(partial(self.notices.add, text))
+        self.jobs.failed.connect(self.notices.add)
+        self.library.changed.connect(self._follow_stage)
+        self.stage.changed.connect(self._follow_stage)
+        self.stage.noticed.connect(self.notices.add)
+        self.stage.finding_picked.connect(self.inspector.findings.choose)
+        self.browser.series.chosen.connect(self.open_series)
+        self.browser.series.chosen_beside.connect(self._show_beside)
+        self.inspector.findings.chosen.connect(self._go_to_finding)
+        self.inspector.models.tool_chosen.connect(self.stage.arm)
+        self._follow_stage()
+
+    def bindings(self) -> Sequence[Binding]:
+        findings, series = self.inspector.findings, self.browser.series
+        return (
+            Binding(("Ctrl+O",), "Open files…", self._ask_files),
+            Binding(("Ctrl+Shift+O",), "Open a folder…", self._ask_folder),
+            Binding(("Ctrl+W",), "Close all studies", self.close_studies),
+            Binding(("Alt+Down",), "Next series", partial(series.step, 1)),
+            Binding(("Alt+Up",), "Previous series", partial(series.step, -1)),
+            Binding(("]",), "Next finding", partial(findings.step, 1)),
+            Binding(("[",), "Previous finding", partial(findings.step, -1)),
+            Binding(("N",), "Mark a place for a model", self.stage.next_tool),
+            Binding(("Esc",), "Stop marking", partial(self.stage.arm, None)),
+            Binding(("V",), "Show or hide results", self._toggle_overlays),
+            Binding(("F11",), "Full screen", self._toggle_full_screen),
+            Binding(("F1", "?"), "Shortcuts", self._show_shortcuts),
+            Binding(("Ctrl+Q",), "Quit", self.close),
+        )
+
+    @property
+    def is_idle(self) -> bool:
+        workspace = self.stage.workspace
+        settled = not workspace or workspace.is_idle()
+        return settled and self.jobs.is_idle and not self.stage.is_opening
+
+    @property
+    def has_failed(self) -> bool:
+        return self.stage.has_failed or bool(self.library.failures)
+
+    def problems(self) -> list[str]:
+        """What went wrong, for whoever started the window from a terminal."""
+        unread = [f"{path}: {cause}" for path, cause in self.library.failures.items()]
+        return unread + self.notices.notices
+
+    def open_paths(
+        self, paths: Sequence[Path], asked: Asked = NOTHING_ASKED, *, remember: bool = True
+    ) -> None:
+        """Add these to the browser and open their main series."""
+        paths = [path.absolute() for path in paths]
+        self._awaited = awaited = object()
+        self.stage.say("", "Looking for images…")
+        self.library.scan(paths, partial(self._scanned, awaited, asked, paths if remember else ()))
+
+    def open_series(self, key: str, asked: Asked = NOTHING_ASKED) -> None:
+        series, self._awaited = self.library.series[key], None
+        if series is not self.stage.series or not self.stage.workspace:
+            self.stage.open(series, asked)
+
+    def open_demo(self) -> None:
+        self.stage.say("", "Generating the demo studies…")
+        cache = QStandardPaths.writableLocation(QStandardPaths.StandardLocation.CacheLocation)
+        self.jobs.start(
+            partial(prepare_demo, Path(cache)),
+            self,
+            Lane.READ,
+            title="Generating the demo",
+            on_done=lambda demo: self.open_paths(*demo, remember=False),
+            on_failed=lambda error: self.stage.fail("The demo could not be made", str(error)),
+            on_cancelled=partial(self.stage.say, "Cancelled", "The demo was not opened."),
+        )
+
+    def close_studies(self) -> None:
+        self.jobs.cancel_owned(self)
+        self.stage.welcome()
+        self.library.clear()
+        self.notices.dismiss()
+        self.welcome.list_recent(self.preferences.recent)
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if _local_paths(event.mimeData()) or self._dragged_key(event.mimeData()):
+            # Never a move, which would have the file manager delete the study.
+            event.setDropAction(Qt.DropAction.CopyAction)
+            event.accept()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        if key := self._dragged_key(event.mimeData()):
+            self.open_series(key)
+        elif paths := _local_paths(event.mimeData()):
+            self.open_paths(paths)
+        event.setDropAction(Qt.DropAction.CopyAction)
+        event.accept()
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        self.hide()  # At once, though a worker may take a moment to stop.
+        self.close_studies()
+        self.jobs.shut_down()
+        self.models.on_notice = None
+
+    def _lay_out(self) -> None:
+        opener = tool_button("Open ▾", lambda: None)
+        opener.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+        self.open_menu = QMenu(opener)
+        self.open_menu.aboutToShow.connect(self._fill_open_menu)
+        opener.setMenu(self.open_menu)
+        header = row(
+            opener,
+            self.identity,
+            self._overlays,
+            tool_button("Shortcuts", self._show_shortcuts, tip="Keys and gestures (F1)"),
+            label("RESEARCH USE ONLY", "badge"),
+            margin=5,
+            spacing=10,
+        )
+        header.setStretchFactor(self.identity, 1)
+        middle = frame(column(self.notices, self.stage, spacing=0))
+        self.stage.setSizePolicy(self.inspector.sizePolicy())
+        splitter = QSplitter(handleWidth=1, childrenCollapsible=False)
+        for panel in (self.browser, middle, self.inspector):
+            splitter.addWidget(panel)
+        splitter.setStretchFactor(1, 1)
+        splitter.setSizes([BROWSER_PX, 1, INSPECTOR_PX])
+        layout = column(frame(header, "bar"), splitter, self.job_bar, spacing=1)
+        layout.setStretchFactor(splitter, 1)
+        self.setLayout(layout)
+
+    def _fill_open_menu(self) -> None:
+        menu = self.open_menu
+        menu.clear()
+        menu.addActions([self._actions["Open a folder…"], self._actions["Open files…"]])
+        menu.addAction("Demo studies", self.open_demo)
+        if recent := self.preferences.recent:
+            menu.addSeparator()
+            for path in recent:
+                title = recent_title(path, menu).replace("&", "&&")
+                menu.addAction(title, partial(self.open_paths, [path]))
+            menu.addAction("Clear this list", self._clear_recent)
+        menu.addSeparator()
+        menu.addActions([self._actions["Close all studies"], self._actions["Quit"]])
+
+    def _follow_stage(self) -> None:
+        stage = self.stage
+        self.identity.show_series(stage.shown())
+        key = stage.series.info.key if stage.series else ""
+        self.browser.series.mark(key, hold_thumbnails=stage.is_opening)
+        self.inspector.follow(stage.reading)
+        self.inspector.models.show_tool(stage.armed)
+        self._actions["Stop marking"].setEnabled(stage.armed is not None)
+        self._overlays.setChecked(stage.overlays_shown)
+        self._overlays.setText("Results shown" if stage.overlays_shown else "Results hidden")
+        self._overlays.setVisible(bool(stage.reading and stage.reading.results))
+        for panel in (self.browser, self.inspector):
+            panel.setVisible(stage.currentWidget() is not self.welcome)
+
+    def _scanned(
+        self, awaited: object, asked: Asked, remember: Sequence[Path], found: "Catalogue | None"
+    ) -> None:
+        if found and found.series:
+            self.preferences.add_recent([path for path in remember if path.exists()])
+        if awaited is not self._awaited:
+            self._reopen_if_grown()
+        elif found is None:
+            self.stage.say("Cancelled", "Nothing was opened.")
+        elif found.series:
+            fitting = (series for series in found.series if series.info.kind in asked.kinds)
+            self.open_series(next(fitting, found.series[0]).info.key, asked)
+        else:
+            causes = "\n\n".join(map(str, found.failures[:FAILURES_IN_MESSAGE]))
+            self.stage.fail("Nothing could be opened", causes or "No images were found.")
+
+    def _reopen_if_grown(self) -> None:
+        """A series that was opened while its files were still being found may lack some."""
+        if not (shown := self.stage.series):
+            return
+        whole = self.library.series.get(shown.info.key)
+        if whole is None:
+            self.stage.say("", "Choose a series.")
+        elif whole.info != shown.info:
+            self.stage.open(whole)
+
+    def _go_to_finding(self) -> None:
+        entry = self.inspector.findings.selected
+        if entry and self.stage.workspace:
+            self.stage.workspace.go_to(entry.finding)
+
+    def _fits_beside(self, info: SeriesInfo) -> bool:
+        return bool(self.stage.workspace and self.stage.workspace.can_show_beside(info))
+
+    def _show_beside(self, key: str) -> None:
+        if self.stage.workspace:
+            self.stage.workspace.show_beside(key)
+
+    def _dragged_key(self, mime: QMimeData) -> str | None:
+        key = dragged_series_key(mime)
+        return key if key in self.library.series else None
+
+    def _ask_files(self) -> None:
+        names, _ = QFileDialog.getOpenFileNames(self, "Open files", self._last_folder())
+        if names:
+            self.open_paths([Path(name) for name in names])
+
+    def _ask_folder(self) -> None:
+        if name := QFileDialog.getExistingDirectory(self, "Open a folder", self._last_folder()):
+            self.open_paths([Path(name)])
+
+    def _last_folder(self) -> str:
+        return next((str(path.parent) for path in self.preferences.recent), "")
+
+    def _clear_recent(self) -> None:
+        self.preferences.clear_recent()
+        self.welcome.list_recent(())
+
+    def _toggle_overlays(self) -> None:
+        self.stage.show_overlays(not self.stage.overlays_shown)
+
+    def _toggle_full_screen(self) -> None:
+        self.setWindowState(self.windowState() ^ Qt.WindowState.WindowFullScreen)
+
+    def _show_shortcuts(self) -> None:
+        workspace = self.stage.workspace
+        here = workspace.bindings() if workspace else ()
+        ShortcutSheet({"This image": here, "Everywhere": self.bindings()}, self).show()
+
+
+def _local_paths(mime: QMimeData) -> list[Path]:
+    return [Path(url.toLocalFile()) for url in mime.urls() if url.isLocalFile()]

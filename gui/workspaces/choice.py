@@ -1,0 +1,20 @@
+"""Which workspace fits an image. Each is imported only when it is needed."""
+
+from core.images.slide import Slide
+from core.images.volume import Volume
+from core.readers.series import OpenSeries
+from gui.workspaces.base import Host, Workspace
+
+
+def workspace_for(host: Host, series: OpenSeries) -> Workspace:
+    if isinstance(series.image, Volume):
+        from gui.workspaces.radiology.workspace import RadiologyWorkspace
+
+        return RadiologyWorkspace(host, series)
+    if isinstance(series.image, Slide):
+        from gui.workspaces.slide.workspace import SlideWorkspace
+
+        return SlideWorkspace(host, series)
+    from gui.workspaces.capsule.workspace import CapsuleWorkspace
+
+    return CapsuleWorkspace(host, series)
