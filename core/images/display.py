@@ -1,0 +1,125 @@
+"""From a section's values to screen pixels. Nothing here is ever measured."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import cv2
+import numpy as np
+
+from core.images.planes import Viewport
+from core.images.sections import Section
+from core.images.volume import Window
+
+COLOUR_MAPS = {
+    "Hot": cv2.COLORMAP_HOT,
+    "Inferno": cv2.COLORMAP_INFERNO,
+    "Rainbow": cv2.COLORMAP_TURBO,
+    "Viridis": cv2.COLORMAP_VIRIDIS,
+}
+_FADE_IN_LEVELS = 64
+"""The lowest quarter of a fused window fades in, so background does not veil the anatomy."""
+_OUTLINE_FINENESS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class ScreenValues:
+    """A section's values at the pixels of the part of a viewport that it covers."""
+
+    values: np.ndarray
+    known: np.ndarray
+    """uint8: 255 where `values` means something, else 0."""
+    left_px: int
+    top_px: int
+
+
+def to_screen(section: Section, viewport: Viewport) -> ScreenValues | None:
+    """Values are interpolated before they are windowed, which keeps edges smooth when zoomed."""
+    corners_px = viewport.to_screen(section.corners_mm)
+    low = np.maximum(np.round(corners_px.min(axis=0)), 0)
+    high = np.minimum(np.round(corners_px.max(axis=0)), (viewport.width_px, viewport.height_px))
+    if np.any(high <= low):
+        return None
+    # Takes OpenCV's (x, y, 1) of the section to the same of the output: centres are whole numbers.
+    steps = np.stack([corners_px[1] - corners_px[0], corners_px[2] - corners_px[0]], axis=1)
+    values = _shrunk(section.values, np.linalg.norm(steps, axis=0))
+    steps /= values.shape[1::-1]
+    matrix = np.column_stack([steps, corners_px[0] + steps.sum(axis=1) / 2 - low - 0.5])
+    size = (high - low).astype(int).tolist()
+
+    def warp(image: np.ndarray) -> np.ndarray:
+        return cv2.warpAffine(image, matrix, size, borderMode=cv2.BORDER_REPLICATE)
+
+    finite = np.isfinite(values if values.ndim == 2 else values[..., 0])
+    if finite.all():
+        shown = warp(values)
+    else:
+        # Dividing by the share that is known keeps the unknown from darkening its neighbours.
+        share = np.maximum(warp(finite.astype(np.float32)), np.float32(1e-3))
+        shown = warp(np.where(finite if values.ndim == 2 else finite[..., None], values, 0))
+        shown /= share if values.ndim == 2 else share[..., None]
+    # Bilinear with a threshold is the same as nearest, and OpenCV has it vectorised.
+    cover = cv2.warpAffine(finite.view(np.uint8) * np.uint8(255), matrix, size)
+    known = cv2.threshold(cover, 120, 255, cv2.THRESH_BINARY)[1]
+    return ScreenValues(shown, known, int(low[0]), int(low[1]))
+
+
+def _shrunk(values: np.ndarray, size_px: np.ndarray) -> np.ndarray:
+    """float32, averaged down where the screen has far fewer pixels: sampling alone would alias."""
+    values = values.astype(np.float32, copy=False)
+    across, down = np.maximum(values.shape[1::-1] // np.maximum(size_px, 1), 1).astype(int)
+    if across == down == 1:
+        return values
+    size = (values.shape[1] // across, values.shape[0] // down)
+    return cv2.resize(values, size, interpolation=cv2.INTER_AREA)
+
+
+def levels(
+    screen: ScreenValues, window: Window, *, inverted: bool = False, curve: np.ndarray | None = None
+) -> np.ndarray:
+    """uint8 brightness, and 0 where unknown. `curve` is a uint8 table that spans the window."""
+    top = 255 if curve is None else len(curve) - 1
+    gain = top / window.width
+    offset = (window.width / 2 - window.centre) * gain
+    # Clamped first: a value far beyond the window would overflow OpenCV's rounding.
+    values = np.clip(screen.values, window.centre - window.width, window.centre + window.width)
+    depth = cv2.CV_8U if curve is None else cv2.CV_16U
+    shown = cv2.addWeighted(values, gain, values, 0, offset, dtype=depth)
+    if curve is not None:
+        shown = curve.take(shown, mode="clip")
+    if inverted:
+        shown = ~shown
+    return cv2.copyTo(shown, screen.known)
+
+
+@cache
+def _palette(colour_map: str, opacity: float) -> np.ndarray:
+    ramp = np.arange(256, dtype=np.uint8)
+    alpha = opacity * np.minimum(ramp / _FADE_IN_LEVELS, 1)
+    blue_green_red = cv2.applyColorMap(ramp, COLOUR_MAPS[colour_map]).reshape(256, 3)
+    channels = np.column_stack([blue_green_red, np.full(256, 255)]) * alpha[:, None]
+    return channels.round().astype(np.uint8).view(np.int32).ravel()
+
+
+def coloured(brightness: np.ndarray, colour_map: str, opacity: float) -> np.ndarray:
+    """Premultiplied ARGB words for uint8 brightness, to lay over a grey image."""
+    return cv2.LUT(brightness, _palette(colour_map, opacity))
+
+
+def outlines_mm(section: Section) -> list[np.ndarray]:
+    """The (corners, 3) borders of the parts of a mask's section that are set."""
+    inside = np.pad(np.nan_to_num(section.values.astype(np.float32)), 1)
+    fine = cv2.resize(inside, None, fx=_OUTLINE_FINENESS, fy=_OUTLINE_FINENESS)
+    borders, _ = cv2.findContours(
+        (fine >= 0.5).view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE
+    )
+    return [
+        section.to_patient((border[:, 0, ::-1] + 0.5) / _OUTLINE_FINENESS - 1.5)
+        for border in borders
+    ]
+
+
+@cache
+def legend(colour_map: str) -> list[tuple[int, int, int]]:
+    """Evenly spaced RGB colours, from the bottom of the window to its top."""
+    stops = cv2.applyColorMap(np.arange(0, 256, 17, dtype=np.uint8), COLOUR_MAPS[colour_map])
+    return [(red, green, blue) for blue, green, red in stops.reshape(-1, 3).tolist()]

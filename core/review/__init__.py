@@ -1,0 +1,1 @@
+"""The reader's own work on a study."""

@@ -1,0 +1,1 @@
+"""CT, MR, PET and every other kind of volume."""

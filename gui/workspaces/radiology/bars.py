@@ -1,0 +1,236 @@
+"""The toolbar above the panes, and the rows below them that only some studies need.
+
+A row shows while any pane needs it, not just the active one, so a click never moves the image.
+"""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtWidgets import QFrame, QMenu, QSlider, QToolButton, QWidget
+
+from core.review.measurements import Shape
+from gui import theme
+from gui.widgets import STRETCH, ElidedLabel, label, plain_tip, row, tool_button
+from gui.workspaces.radiology import captions, dialogs
+from gui.workspaces.radiology.commands import TOOLS, Commands
+from gui.workspaces.radiology.companions import Companions
+from gui.workspaces.radiology.menus import Menus
+from gui.workspaces.radiology.scan import Scan
+
+_ICON_BUTTON_PX = 27
+
+
+def _menu_button(text: str, fill: Callable[[QMenu], None], tip: str = "") -> QToolButton:
+    button = QToolButton(text=f"{text} ▾", focusPolicy=Qt.FocusPolicy.TabFocus, toolTip=tip)
+    button.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
+    menu = QMenu(button)
+
+    def refill() -> None:
+        for submenu in menu.findChildren(QMenu, options=Qt.FindChildOption.FindDirectChildrenOnly):
+            submenu.deleteLater()
+        menu.clear()
+        fill(menu)
+
+    menu.aboutToShow.connect(refill)
+    button.setMenu(menu)
+    return button
+
+
+def _toggle(text: str, action: Callable[[], object], tip: str, icon: str = "") -> QToolButton:
+    button = tool_button(text, action, tip=tip, icon=icon and f"radiology-{icon}")
+    button.setCheckable(True)
+    if icon:
+        button.setFixedSize(QSize(_ICON_BUTTON_PX, _ICON_BUTTON_PX))
+    return button
+
+
+def _slider(name: str, on_move: Callable[[int], None], top: int = 0) -> QSlider:
+    slider = QSlider(Qt.Orientation.Horizontal, maximum=top, focusPolicy=Qt.FocusPolicy.NoFocus)
+    slider.setAccessibleName(name)
+    slider.actionTriggered.connect(lambda _: on_move(slider.sliderPosition()))
+    return slider
+
+
+class Bar(QFrame):
+    def __init__(self, commands: Commands) -> None:
+        super().__init__()
+        self.setProperty("role", "bar")
+        self._commands = commands
+
+    def fill(self, *items: QWidget | None, spacing: int = 6) -> None:
+        layout = row(*items, margin=3, spacing=spacing)
+        layout.setContentsMargins(6, 3, 6, 3)
+        self.setLayout(layout)
+
+    def refresh(self) -> None:
+        """Show the reading as it now is. Called for every frame, so it must stay cheap."""
+        raise NotImplementedError
+
+
+class Toolbar(Bar):
+    def __init__(self, commands: Commands, menus: Menus) -> None:
+        super().__init__(commands)
+        act = commands.then_redraw
+        self.tools = {
+            tool: _toggle(tool, act(commands.choose_tool, tool), f"{text} ({key})", tool)
+            for tool, (key, text) in TOOLS.items()
+        }
+        self.layouts = {
+            n: _toggle(f"{n}-up", act(commands.hang, n), f"{n}-up (Ctrl+{n})", f"layout-{n}")
+            for n in range(1, 5)
+        }
+        self.menus = {
+            name: _menu_button(name, fill, tip)
+            for name, fill, tip in (
+                ("Window", menus.window, "Window presets (digits)"),
+                ("Plane", menus.plane, "Plane (P) and slab (B)"),
+                ("Compare", menus.compare, "Show a prior or another series beside this one"),
+                ("More", menus.more, ""),
+            )
+        }
+        buttons = *self.tools.values(), STRETCH, *self.layouts.values(), STRETCH
+        self.fill(*buttons, *self.menus.values(), spacing=1)
+        for button in self.menus.values():
+            button.setMinimumWidth(44)
+
+    def refresh(self) -> None:
+        reading = self._commands.reading
+        for tool, button in self.tools.items():
+            button.setChecked(tool is reading.tool and not reading.place_prompt)
+        self.tools[Shape.SPHERE].setEnabled(reading.active.base.has_depth)
+        for count, button in self.layouts.items():
+            button.setChecked(count == len(reading.panes))
+
+
+class PetBar(Bar):
+    def __init__(self, commands: Commands, menus: Menus) -> None:
+        super().__init__(commands)
+        self.fusion = _toggle("Fusion", commands.then_redraw(commands.toggle_fusion), "Fusion (F)")
+        self.colour_map = _menu_button("", menus.colour_map, "Colour map")
+        self.opacity = _slider("PET opacity", self._set_opacity, 100)
+        self.opacity.setToolTip("PET opacity")
+        self.opacity.setFixedWidth(90)
+        self.range = _menu_button("", menus.pet_window, "PET window")
+        self.note = ElidedLabel(role="warning")
+        self.inputs = tool_button(
+            "SUV inputs…", self._ask, tip="Weight, dose and time", role="link"
+        )
+        controls = self.fusion, self.colour_map, self.opacity, self.range
+        self.fill(*controls, STRETCH, self.note, self.inputs)
+
+    def _set_opacity(self, percent: int) -> None:
+        self._commands.then_redraw(setattr, self._commands.reading, "opacity", percent / 100)()
+
+    def _ask(self) -> None:
+        if scan := self._commands.reading.pet:
+            dialogs.ask_dosing(self, self._commands, scan)
+
+    def refresh(self) -> None:
+        reading = self._commands.reading
+        scan, pane = reading.pet, reading.fusible_pane
+        self.setVisible(scan is not None)
+        if scan is None:
+            return
+        for control in (self.fusion, self.colour_map, self.opacity):
+            control.setVisible(pane is not None)
+        self.fusion.setChecked(bool(pane and pane.fused))
+        self.colour_map.setText(f"{reading.colour_map} ▾")
+        self.opacity.setValue(round(reading.opacity * 100))
+        self.range.setText(f"Up to {captions.window_ends(scan)[1]} ▾")
+        pet = scan.volume.pet
+        self.inputs.setVisible(pet is not None and not pet.obstacle)
+        note = captions.suv_note(scan)
+        if note != self.note.text():
+            self.note.setText(note)
+            self.note.setToolTip(plain_tip(note))
+
+
+class PhaseBar(Bar):
+    def __init__(self, commands: Commands, menus: Menus) -> None:
+        super().__init__(commands)
+        self.play = tool_button("Cine (C)", commands.then_redraw(self._play), icon="play")
+        self._icons, self._playing = (theme.icon("play"), theme.icon("pause")), False
+        self.axis = _menu_button("", menus.phase_axis, "What is stepped through")
+        self.slider = _slider("Phase", self._show)
+        self.position = label(role="muted")
+        self.position.setMinimumWidth(48)
+        self.rate = _menu_button("", menus.cine_rate, "Frames a second")
+        self.fill(self.play, self.axis, self.slider, self.position, self.rate)
+
+    def _play(self) -> None:
+        reading = self._commands.reading
+        if reading.active.base is not reading.phased:
+            reading.active = next(
+                pane for pane in reading.panes if reading.phased in pane.scan.family
+            )
+        self._commands.toggle_cine()
+
+    def _show(self, position: int) -> None:
+        reading = self._commands.reading
+        if scan := reading.phased:
+            self._commands.then_redraw(reading.show_phase, scan, scan.phase_run[position])()
+
+    def refresh(self) -> None:
+        scan = self._commands.reading.phased
+        self.setVisible(scan is not None)
+        if scan is None:
+            return
+        run = scan.phase_run
+        self.slider.setMaximum(len(run) - 1)
+        self.slider.setValue(run.index(scan.phase))
+        self.position.setText(f"{run.index(scan.phase) + 1}/{len(run)}")
+        self.axis.setText(f"{scan.axis.name if scan.axis else 'Phase'} ▾")
+        self.rate.setText(f"{self._commands.cine_rate:.0f}/s ▾")
+        if self._playing != self._commands.is_playing:
+            self._playing ^= True
+            self.play.setIcon(self._icons[self._playing])
+
+
+class CompareBar(Bar):
+    def __init__(self, commands: Commands, companions: Companions) -> None:
+        super().__init__(commands)
+        act = commands.then_redraw
+        self.alarm = label("These panes do not show the same patient", "alarm")
+        self.link = _toggle("In step", act(commands.toggle_link), "Scroll and zoom together (L)")
+        tip = "Out of step, scroll both to one landmark; this then keeps them together from there"
+        self.align = tool_button("Align here", act(companions.align_here), tip=tip)
+        self.end = tool_button("Stop comparing", act(self._end))
+        self.fill(self.link, self.align, STRETCH, self.alarm, STRETCH, self.end)
+
+    def _end(self) -> None:
+        self._commands.reading.stop_comparing()
+
+    def refresh(self) -> None:
+        reading = self._commands.reading
+        scan = reading.compared
+        self.setVisible(scan is not None)
+        if scan:
+            self.alarm.setVisible(reading.mixes_patients)
+            self.link.setEnabled(scan.link is not None)
+            self.link.setChecked(reading.linked and scan.link is not None)
+
+
+class PixelSizeBar(Bar):
+    def __init__(self, commands: Commands) -> None:
+        super().__init__(commands)
+        self.note = ElidedLabel(role="warning")
+        self.fill(self.note, STRETCH, tool_button("Pixel size…", self._ask, role="link"))
+
+    def _scan(self) -> Scan | None:
+        reading = self._commands.reading
+        for scan in (pane.base for pane in (reading.active, *reading.panes)):
+            if not scan.volume.calibrated or reading.notebook.pixel_width_mm(scan.info.key):
+                return scan
+        return None
+
+    def _ask(self) -> None:
+        if scan := self._scan():
+            dialogs.ask_pixel_size(self, self._commands, scan)
+
+    def refresh(self) -> None:
+        scan = self._scan()
+        self.setVisible(scan is not None)
+        if scan and (width_mm := self._commands.reading.notebook.pixel_width_mm(scan.info.key)):
+            self.note.setText(f"Lengths rest on a pixel size that you supplied: {width_mm:g} mm.")
+        elif scan:
+            self.note.setText("The file gives no pixel size, so lengths are in pixels.")

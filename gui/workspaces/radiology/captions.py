@@ -1,0 +1,131 @@
+"""The text in a pane's corners, and its warnings."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from core.images.planes import Viewport, letters, parallel
+from core.images.sections import Section
+from core.images.values import SUV, value_at
+from gui import theme, wording
+from gui.panels.identity import is_identified, patient_name
+from gui.workspaces.radiology.figures import amount
+from gui.workspaces.radiology.scan import Scan
+from gui.workspaces.radiology.state import Pane, Reading
+
+
+def patient(pane: Pane) -> list[str]:
+    info = pane.scan.info
+    known = is_identified(info)
+    return [line for line in (known and patient_name(info), wording.date(info.study.date)) if line]
+
+
+def series(pane: Pane) -> list[str]:
+    return [
+        f"{scan.info.modality}  {wording.series_title(scan.info)}".strip()
+        for scan in pane.fusion or [pane.scan]
+    ]
+
+
+def position(pane: Pane, viewport: Viewport) -> list[str]:
+    scan = pane.base
+    lines = [scan.volume.phase_label(scan.phase) or f"Phase {scan.phase + 1}"] * (scan.phases > 1)
+    if pane.plane is None:
+        return [*lines, f"MIP from {letters(-viewport.normal)}"]
+    number = pane.index + 1 if pane.forwards > 0 else pane.count - pane.index
+    if not scan.volume.oriented:
+        return lines + [f"Image {number}/{pane.count}"] * (pane.count > 1)
+    name = pane.plane.name.lower()
+    name = name if parallel(pane.plane.normal, viewport.normal) else f"oblique {name}"
+    lines.append(wording.sentence(f"{name} {number}/{pane.count}"))
+    axis = int(np.abs(pane.plane.normal).argmax())
+    middle_mm = pane.reformat.layer_corners_mm(pane.index).mean(axis=0)[axis]
+    place = f"{'xyz'[axis]} {middle_mm:.1f}".replace("-", "−")
+    if pane.slab:
+        return [*lines, f"{place}, {pane.slab.projection} {pane.slab.thickness_mm:g} mm"]
+    if pane.reformat.acquired:
+        return [*lines, f"{place}, {scan.volume.geometry.thickness_mm:.3g} mm thick"]
+    return [*lines, f"{place}, reformatted"]
+
+
+def quantity(value: float, units: str) -> str:
+    return (
+        f"SUV {amount(value, SUV)}" if units == SUV else f"{amount(value, units)} {units}".strip()
+    )
+
+
+def window_ends(scan: Scan) -> tuple[str, str]:
+    window = scan.window
+    top = amount(window.centre + window.width / 2)
+    top = f"SUV {top}" if scan.units == SUV else f"{top} {scan.units}".strip()
+    return amount(round(window.centre - window.width / 2, 6)), top
+
+
+def suv_note(scan: Scan) -> str:
+    pet = scan.volume.pet
+    if pet is None:
+        return ""
+    if pet.suv.reason:
+        return f"No SUV. {pet.suv.reason}"
+    return "SUV from corrected inputs" if pet.dosing != pet.recorded else ""
+
+
+def values(pane: Pane, sections: list[Section | None], point_mm: np.ndarray | None) -> list[str]:
+    """What is under the pointer, then the window. A projection gives the value that it shows."""
+    scan, lines = pane.base, []
+    if point_mm is not None:
+        if pane.slab or pane.plane is None:
+            shown = zip(pane.fusion or [scan], sections, strict=False)
+            found = [(each, cut and cut.value_at(point_mm)) for each, cut in shown]
+        else:
+            found = [
+                (each, value_at(each.volume, each.phase, point_mm)) for each in scan.pair or [scan]
+            ]
+        for each, value in found:
+            if value is not None and np.isfinite(value).all():
+                rgb = each.is_colour and "RGB {:.0f}, {:.0f}, {:.0f}".format(*value)
+                lines.append(rgb or quantity(float(value), each.units))
+        if lines and pane.plane and scan.volume.oriented:
+            lines.append("{:.1f}, {:.1f}, {:.1f}".format(*point_mm).replace("-", "−"))
+    if scan.is_pet:
+        return [*lines, "{} to {}".format(*window_ends(scan))]
+    width, centre = (amount(value) for value in (scan.window.width, scan.window.centre))
+    return [*lines, f"W {width}  L {centre}" + ("" if scan.curve is None else ", curve")]
+
+
+def warnings(reading: Reading, pane: Pane, sections: list[Section | None]) -> list[tuple[str, str]]:
+    """Each with its colour."""
+    scan, lines = pane.base, []
+    if not scan.same_patient(reading.main):
+        certain = is_identified(scan.info) and is_identified(reading.main.info)
+        lines.append(("DIFFERENT PATIENT" if certain else "MAY BE ANOTHER PATIENT", theme.DANGER))
+    if scan not in reading.main.family:
+        note = scan.link_note if reading.linked or scan.link is None else "Not in step"
+        lines += [(note, theme.MUTED if scan.link and reading.linked else theme.WARNING)] * bool(
+            note
+        )
+    elif reading.place_prompt and pane is reading.active:
+        lines.append((reading.place_prompt, theme.ACCENT))
+    if pane.plane and reading.framing(pane).mirrored:
+        lines.append(("Mirrored", theme.WARNING))
+    return lines + [(line, theme.WARNING) for line in _absences(pane, sections)]
+
+
+def _absences(pane: Pane, sections: list[Section | None]) -> Iterator[str]:
+    scan, section = pane.base, sections[0]
+    assert section
+    if pane.plane and pane.reformat.acquired:
+        if not scan.volume.readable[scan.phase, pane.index]:
+            fault = scan.volume.faults.get((scan.phase, pane.index))
+            yield fault or ("This frame was not read" if scan.complete else "Loading…")
+        for gap in scan.volume.geometry.gaps:
+            if pane.index - gap.after_slice in (0, 1):
+                yield f"Slices are missing here: {gap.width_mm:.1f} mm to the next"
+    elif section.missing.any():
+        yield "Hatched: slices missing or unreadable" if scan.complete else "Loading…"
+    if pane.plane and (beyond_mm := pane.reformat.overshoot_mm(scan.cursor_mm)):
+        yield f"Not covered: this is the nearest slice, {beyond_mm:.0f} mm away"
+    if section.incomplete:
+        yield "The slab lacks some slices"
+    if pane.fusion and (sections[1] is None or sections[1].missing.all()):
+        yield "No PET at this position"

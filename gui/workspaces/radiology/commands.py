@@ -1,0 +1,273 @@
+"""What keys, menus and buttons can do to a reading, and the table of keys."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from PySide6.QtCore import QObject, Qt, QTimer, Signal
+
+from core.images.planes import Plane, parallel
+from core.images.sections import Projection, Slab
+from core.images.windows import Preset
+from core.review.measurements import Measurement, Shape
+from gui.keys import Binding
+from gui.workspaces.radiology.scan import Framing, Scan
+from gui.workspaces.radiology.state import DEFAULT_SLAB, Pane, Reading, Tool
+
+TOOLS: dict[Tool | Shape, tuple[str, str]] = {
+    Tool.WINDOW: ("W", "Window: drag right to widen, up to brighten"),
+    Tool.PAN: ("T", "Pan"),
+    Tool.ZOOM: ("Z", "Zoom"),
+    Tool.SCROLL: ("S", "Scroll"),
+    Tool.CROSSHAIR: ("H", "Crosshair"),
+    Shape.LENGTH: ("D", "Length"),
+    Shape.AXES: ("X", "Long and short axis: draw the long one, then adjust the other"),
+    Shape.ANGLE: ("A", "Angle: click an end, the vertex, the other end"),
+    Shape.ELLIPSE: ("E", "Ellipse"),
+    Shape.POLYGON: ("Y", "Polygon: click each corner, and double-click the last"),
+    Shape.SPHERE: ("O", "Sphere: drag from its centre"),
+}
+SLABS_MM = (3.0, 5.0, 10.0, 15.0, 20.0, 30.0, 50.0, 100.0)
+_ZOOM_STEP = 1.25
+
+
+class Commands(QObject):
+    """Each acts on the active pane."""
+
+    changed = Signal()
+    tool_chosen = Signal()
+
+    def __init__(self, reading: Reading, parent: QObject) -> None:
+        super().__init__(parent)
+        self.reading = reading
+        self.frames_per_second: float | None = None
+        """The user's choice."""
+        self._cine = QTimer(self, timerType=Qt.TimerType.PreciseTimer)
+        self._cine.timeout.connect(self._advance)
+
+    def release(self) -> None:
+        self._cine.stop()
+        del self.reading
+
+    def then_redraw(self, action: Callable[..., object], *arguments: object) -> Callable[[], None]:
+        def run() -> None:
+            action(*arguments)
+            self.changed.emit()
+
+        return run
+
+    @property
+    def pane(self) -> Pane:
+        return self.reading.active
+
+    @property
+    def is_playing(self) -> bool:
+        return self._cine.isActive()
+
+    @property
+    def cine_rate(self) -> float:
+        return self.frames_per_second or self.pane.base.frames_per_second
+
+    def bindings(self, show_tags: Callable[[], object]) -> list[Binding]:
+        def bind(
+            keys: str, label: str, action: Callable[..., object], *arguments: object
+        ) -> Binding:
+            return Binding(tuple(keys.split()), label, self.then_redraw(action, *arguments))
+
+        return [
+            Binding(("Wheel",), "Scroll; with Shift, by ten; with Ctrl, zoom"),
+            Binding(("Left drag",), "Use the tool; with Ctrl, faster"),
+            Binding(("Middle drag",), "Pan"),
+            Binding(("Right drag",), "Zoom; a right click opens the menu"),
+            Binding(("Shift + left drag",), "Move the crosshair; or draw over a measurement"),
+            Binding(("Double click",), "Enlarge a pane, and back"),
+            bind("Down", "Next slice", self.scroll, 1),
+            bind("Up", "Previous slice", self.scroll, -1),
+            bind("Shift+Down PgDown", "Ten slices on", self.scroll, 10),
+            bind("Shift+Up PgUp", "Ten slices back", self.scroll, -10),
+            bind("Home", "First slice", self.scroll_to_end, -1),
+            bind("End", "Last slice", self.scroll_to_end, 1),
+            bind("Right", "Next time, echo or inversion time", self.step_phase, 1),
+            bind("Left", "Previous time, echo or inversion time", self.step_phase, -1),
+            bind("C", "Play or stop cine", self.toggle_cine),
+            *(bind(key, text, self.choose_tool, tool) for tool, (key, text) in TOOLS.items()),
+            bind("Del Backspace", "Delete the selected measurement", self.delete_selected),
+            bind("M", "Go to the next measurement", self.next_measurement),
+            *(
+                bind(str(digit), self._preset_label(digit), self.use_preset_number, digit)
+                for digit in range(10)
+            ),
+            bind("Shift+I", "Invert", self.invert),
+            *(bind(f"Ctrl+{n}", f"Layout: {n}-up", self.hang, n) for n in range(1, 5)),
+            bind("P", "Next plane", self.next_plane),
+            bind("B", "Slab: MIP, MinIP, mean, none", self.next_projection),
+            bind(".", "Thicker slab", self.thicken, 1),
+            bind(",", "Thinner slab", self.thicken, -1),
+            bind("F", "Fusion on or off", self.toggle_fusion),
+            bind("L", "Scroll in step, or apart", self.toggle_link),
+            bind("Ctrl++ Ctrl+=", "Zoom in", self.zoom, _ZOOM_STEP),
+            bind("Ctrl+-", "Zoom out", self.zoom, 1 / _ZOOM_STEP),
+            bind("Ctrl+Return", "Fit to the pane", self.fit),
+            bind("Alt+R", "Turn clockwise", self.turn, 1),
+            bind("Alt+L", "Turn anticlockwise", self.turn, -1),
+            bind("Alt+F", "Mirror", self.mirror),
+            bind("Space I", "Hide or show text and drawings", self.toggle_annotations),
+            bind("Esc", "Stop drawing, or else reset the view", self.escape),
+            bind("Ctrl+I", "Tags", show_tags),
+        ]
+
+    def _preset_label(self, digit: int) -> str:
+        presets = self.reading.main.presets
+        return f"Window {digit}" + (f": {presets[digit].name}" if digit < len(presets) else "")
+
+    def scroll(self, steps: int) -> None:
+        self.reading.scroll(self.pane, steps)
+
+    def scroll_to_end(self, direction: int) -> None:
+        self.scroll(direction * max(self.pane.count, self.pane.base.phases))
+
+    def step_phase(self, steps: int) -> None:
+        self.reading.step_phase(self.reading.phased or self.pane.base, steps)
+
+    def toggle_cine(self) -> None:
+        if self.is_playing:
+            self._cine.stop()
+        else:
+            self._cine.start(round(1000 / self.cine_rate))
+
+    def set_cine_rate(self, frames_per_second: float | None) -> None:
+        self.frames_per_second = frames_per_second
+        self._cine.setInterval(round(1000 / self.cine_rate))
+
+    def _advance(self) -> None:
+        pane = self.pane
+        if pane.plane and pane.base.phases > 1:
+            self.reading.step_phase(pane.base, 1)
+        else:
+            self.reading.show_index(pane, (pane.index + pane.forwards) % pane.count)
+        self.changed.emit()
+
+    def choose_tool(self, tool: Tool | Shape) -> None:
+        self.reading.tool, self.reading.draft = tool, None
+        self.tool_chosen.emit()
+
+    def delete_selected(self) -> None:
+        if selected := self.reading.selected_measurement:
+            self.reading.notebook.discard(selected)
+
+    def next_measurement(self) -> None:
+        if every := self.reading.every_measurement():
+            ids = [each.id for each in every]
+            now = ids.index(self.reading.selected) if self.reading.selected in ids else -1
+            self.go_to(every[(now + 1) % len(every)])
+
+    def go_to(self, measurement: Measurement) -> None:
+        """Bring it into view, turning a pane to its plane if none is."""
+        reading = self.reading
+        scan = next(scan for scan in reading.scans if scan.info.key == measurement.series_key)
+        reading.selected, reading.annotated = measurement.id, True
+        reading.show_phase(scan, measurement.phase)
+        plane = next(
+            (
+                p
+                for p in scan.planes
+                if parallel(scan.reformat(p).geometry.normal, measurement.normal)
+            ),
+            scan.acquired_plane,
+        )
+        reading.reveal(
+            scan, measurement.centre_mm, None if measurement.shape is Shape.SPHERE else plane
+        )
+
+    def use_preset_number(self, number: int) -> None:
+        scan = self.pane.base
+        if number < len(scan.presets):
+            self.use_preset(scan, scan.presets[number])
+
+    def use_preset(self, scan: Scan, preset: Preset) -> None:
+        scan.use(preset)
+        self.reading.set_window(scan, preset.window)
+
+    def invert(self) -> None:
+        self.pane.base.inverted ^= True
+
+    def hang(self, count: int) -> None:
+        self.reading.hang(count)
+        self.reading.hung_by_user = True
+
+    def show_plane(self, plane: Plane | None) -> None:
+        pane = self.pane
+        if plane is None and pane.fusion:
+            pane.scan = pane.fusion[1]
+        pane.plane, self.reading.draft = plane, None
+
+    def next_plane(self) -> None:
+        planes = self.pane.base.planes
+        now = planes.index(self.pane.plane) if self.pane.plane else -1
+        self.show_plane(planes[(now + 1) % len(planes)])
+
+    def project(self, projection: Projection | None) -> None:
+        pane = self.pane
+        if pane.base.has_depth and pane.plane:
+            pane.slab = projection and replace(pane.slab or DEFAULT_SLAB, projection=projection)
+
+    def next_projection(self) -> None:
+        cycle = [None, *Projection]
+        now = cycle.index(self.pane.slab.projection if self.pane.slab else None)
+        self.project(cycle[(now + 1) % len(cycle)])
+
+    def set_thickness(self, thickness_mm: float) -> None:
+        pane = self.pane
+        if pane.base.has_depth and pane.plane:
+            pane.slab = Slab((pane.slab or DEFAULT_SLAB).projection, thickness_mm)
+
+    def thicken(self, steps: int) -> None:
+        now = SLABS_MM.index(self.pane.slab.thickness_mm) if self.pane.slab else -1
+        if now + steps < 0:
+            self.project(None)
+        else:
+            self.set_thickness(SLABS_MM[min(now + steps, len(SLABS_MM) - 1)])
+
+    def toggle_fusion(self) -> None:
+        """Of the active pane; from a rotating projection, of the first pane that can fuse."""
+        if pane := self.reading.fusible_pane:
+            pane.fused ^= True
+
+    def toggle_link(self) -> None:
+        self.reading.linked ^= True
+        self.reading.bring_in_step()
+
+    def zoom(self, factor: float) -> None:
+        self.reading.zoom(self.pane, factor)
+
+    def fit(self) -> None:
+        framing = self.reading.framing(self.pane)
+        framing.zoom, framing.pan_mm = 1.0, np.zeros(2)
+
+    def turn(self, quarters: int) -> None:
+        framing = self.reading.framing(self.pane)
+        framing.quarter_turns += -quarters if framing.mirrored else quarters
+        framing.pan_mm = framing.pan_mm[::-1] * (-quarters, quarters)
+
+    def mirror(self) -> None:
+        framing = self.reading.framing(self.pane)
+        framing.mirrored ^= True
+        framing.pan_mm = framing.pan_mm * (-1, 1)
+
+    def toggle_annotations(self) -> None:
+        self.reading.annotated ^= True
+
+    def escape(self) -> None:
+        reading = self.reading
+        if reading.draft or isinstance(reading.tool, Shape):
+            reading.tool = reading.tool if reading.draft else Tool.WINDOW
+            reading.draft = None
+        else:
+            self.reset()
+
+    def reset(self) -> None:
+        pane = self.pane
+        vars(self.reading.framing(pane)).update(vars(Framing()))
+        pane.slab = self.reading.selected = None
+        pane.base.reset_window()
+        self.reading.set_window(pane.base, pane.base.window)

@@ -1,0 +1,137 @@
+"""Forms in which the reader supplies or corrects a number."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import datetime
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QDialog, QDialogButtonBox, QFormLayout, QLineEdit, QWidget
+
+from core.errors import CapsightError
+from core.images.suv import Dosing
+from core.images.volume import Window
+from gui.widgets import column, label
+from gui.workspaces.radiology.commands import Commands
+from gui.workspaces.radiology.scan import Scan
+
+_PIXEL_WIDTHS_MM = (0.0001, 100.0)
+_LARGEST_VALUE = 1e12
+Buttons = QDialogButtonBox.StandardButton
+
+
+class Form(QDialog):
+    """Stays open, saying why, for as long as `apply` raises `CapsightError`."""
+
+    def __init__(
+        self,
+        parent: QWidget,
+        title: str,
+        note: str,
+        fields: dict[str, str],
+        apply: Callable[..., None],
+        defaults: tuple[str, ...] = (),
+    ) -> None:
+        super().__init__(parent, windowTitle=title, minimumWidth=380)
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self._apply = apply
+        self.edits = [QLineEdit(text) for text in fields.values()]
+        self.problem = label(role="danger", wrap=True)
+        form = QFormLayout()
+        for name, edit in zip(fields, self.edits, strict=True):
+            form.addRow(label(name), edit)
+        buttons = QDialogButtonBox(Buttons.Ok | Buttons.Cancel)
+        buttons.accepted.connect(self.accept)
+        buttons.rejected.connect(self.reject)
+        self._defaults = defaults
+        if defaults:
+            restore = buttons.addButton("As in the files", QDialogButtonBox.ButtonRole.ResetRole)
+            restore.clicked.connect(self._restore)
+        self.setLayout(
+            column(label(note, "muted", wrap=True), form, self.problem, buttons, margin=12)
+        )
+        self.open()
+
+    def accept(self) -> None:
+        try:
+            self._apply(*(edit.text().strip() for edit in self.edits))
+        except CapsightError as error:
+            self.problem.setText(f"{error}.")
+        else:
+            super().accept()
+
+    def _restore(self) -> None:
+        for edit, text in zip(self.edits, self._defaults, strict=True):
+            edit.setText(text)
+
+
+def _number(text: str, name: str) -> float:
+    try:
+        value = float(text.replace(",", ".").replace("−", "-"))
+    except ValueError:
+        value = math.nan
+    if not abs(value) < _LARGEST_VALUE:
+        raise CapsightError(f"{name} must be a number")
+    return value
+
+
+def _dosing_texts(dosing: Dosing) -> tuple[str, str, str]:
+    weight, dose = (f"{value:g}" if value else "" for value in (dosing.weight_kg, dosing.dose_mbq))
+    return weight, dose, f"{dosing.injected:%Y-%m-%d %H:%M:%S}" if dosing.injected else ""
+
+
+def ask_dosing(parent: QWidget, commands: Commands, scan: Scan) -> Form:
+    pet = scan.volume.pet
+    assert pet
+    recorded = _dosing_texts(pet.recorded)
+
+    def apply(weight: str, dose: str, injected: str) -> None:
+        assert pet
+        # A field that reads as recorded keeps the file's value, with all its digits.
+        dosing = pet.recorded
+        if weight != recorded[0]:
+            dosing = replace(dosing, weight_kg=_number(weight, "The weight"))
+        if dose != recorded[1]:
+            dosing = replace(dosing, dose_mbq=_number(dose, "The dose"))
+        if injected != recorded[2]:
+            dosing = replace(dosing, injected=_time(injected))
+        if reason := pet.corrected(dosing).suv.reason:
+            raise CapsightError(reason)
+        commands.then_redraw(commands.reading.correct_dosing, scan, dosing)()
+
+    started = f" The scan started at {pet.scan_start:%Y-%m-%d %H:%M:%S}." if pet.scan_start else ""
+    names = "Weight (kg)", "Dose (MBq)", "Injected at"
+    fields = dict(zip(names, _dosing_texts(pet.dosing), strict=True))
+    note = f"Every SUV on screen is recomputed. The files are not changed.{started}"
+    return Form(parent, "SUV inputs", note, fields, apply, recorded)
+
+
+def _time(text: str) -> datetime:
+    try:
+        return datetime.strptime(text + ":00" * (text.count(":") == 1), "%Y-%m-%d %H:%M:%S")
+    except ValueError:
+        raise CapsightError("Write the time as year-month-day hour:minute") from None
+
+
+def ask_pixel_size(parent: QWidget, commands: Commands, scan: Scan) -> Form:
+    def apply(text: str) -> None:
+        width_mm, (least, most) = _number(text, "The width"), _PIXEL_WIDTHS_MM
+        if not least <= width_mm <= most:
+            raise CapsightError(f"The width must be from {least:g} to {most:g} mm")
+        commands.then_redraw(commands.reading.supply_pixel_width, scan, width_mm)()
+
+    supplied = commands.reading.notebook.pixel_width_mm(scan.info.key)
+    note = "To find it, measure something of known length, and divide its mm by its pixels."
+    fields = {"Width of a pixel (mm)": f"{supplied:g}" if supplied else ""}
+    return Form(parent, "Pixel size", note, fields, apply)
+
+
+def ask_window(parent: QWidget, commands: Commands, scan: Scan) -> Form:
+    def apply(width: str, level: str) -> None:
+        window = Window(_number(level, "The level"), _number(width, "The width"))
+        if window.width <= 0:
+            raise CapsightError("The width must be above zero")
+        commands.then_redraw(commands.reading.set_window, scan, window)()
+
+    fields = {"Width": f"{scan.window.width:g}", "Level": f"{scan.window.centre:g}"}
+    return Form(parent, "Window", f"In {scan.units or 'stored values'}.", fields, apply)

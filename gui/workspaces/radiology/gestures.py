@@ -1,0 +1,196 @@
+"""What the mouse does to a reading. Positions are x, y in a pane's pixels."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from core.images.planes import Viewport, as_point
+from core.images.rotation import brightest_along
+from core.images.sections import Projection
+from core.images.volume import Window
+from core.review.measurements import Measurement, Shape
+from gui.workspaces.radiology.state import Pane, Reading, Tool
+
+GRAB_PX = 7
+SCRUB_STRIP_PX = 14
+_PX_PER_SLICE = 4
+_PX_PER_DOUBLING = 200
+_PX_PER_WINDOW = 400
+"""A drag this long moves the level by one window width."""
+
+Drag = Callable[[np.ndarray], None]
+"""Called with each new position while a button is held."""
+
+
+@dataclass(frozen=True)
+class Hit:
+    measurement: Measurement
+    handle: int | None
+    """`None` on its outline."""
+
+
+@dataclass(frozen=True, eq=False)
+class Pointer:
+    """The mouse at one position over one pane."""
+
+    reading: Reading
+    pane: Pane
+    viewport: Viewport
+    at_px: np.ndarray
+
+    @property
+    def point_mm(self) -> np.ndarray:
+        return self.viewport.to_patient(self.at_px)
+
+    @property
+    def offset_mm(self) -> np.ndarray:
+        """Right and down from the middle of the pane."""
+        viewport = self.viewport
+        return (self.at_px - viewport.to_screen(viewport.centre_mm)) * viewport.mm_per_px
+
+    @property
+    def on_scrub_strip(self) -> bool:
+        return self.pane.count > 1 and self.at_px[0] > self.viewport.width_px - SCRUB_STRIP_PX
+
+    def anatomy_mm(self) -> np.ndarray | None:
+        """The place that is seen here: in a projection, that of the voxel which shows."""
+        scan, slab = self.pane.base, self.pane.slab
+        if self.pane.plane is None:
+            return brightest_along(scan.volume, scan.phase, self.point_mm, self.viewport.normal)
+        if slab and slab.projection is Projection.MAXIMUM:
+            ray = self.point_mm, self.viewport.normal, slab.thickness_mm / 2
+            return brightest_along(scan.volume, scan.phase, *ray)
+        return self.point_mm if scan.volume.geometry.contains(self.point_mm) else None
+
+    def hit(self) -> Hit | None:
+        """The measurement within reach: a handle before an outline, and the newest first."""
+        viewport, outline, reach_mm = self.viewport, None, self.pane.reach_mm
+        for measurement in reversed(self.reading.measurements(self.pane)):
+            if not (strokes := measurement.strokes_mm(viewport, reach_mm)):
+                continue
+            handles = viewport.to_screen(measurement.handles_mm(viewport))
+            distances = np.linalg.norm(handles - self.at_px, axis=1)
+            if distances.min() <= GRAB_PX:
+                return Hit(measurement, int(distances.argmin()))
+            if not outline and any(self._touches(viewport.to_screen(each)) for each in strokes):
+                outline = Hit(measurement, None)
+        return outline
+
+    def _touches(self, line_px: np.ndarray) -> bool:
+        starts, spans = line_px[:-1] - self.at_px, np.diff(line_px, axis=0)
+        along = -(starts * spans).sum(axis=1) / np.maximum((spans**2).sum(axis=1), 1e-9)
+        nearest = starts + along.clip(0, 1)[:, None] * spans
+        return bool(np.linalg.norm(nearest, axis=1).min() <= GRAB_PX - 2)
+
+    def navigate(self, tool: Tool, speed: float = 1.0) -> Drag:
+        reading, pane, start = self.reading, self.pane, self.at_px
+        framing, scan = reading.framing(pane), pane.base
+        window, pan_mm, zoom = scan.window, framing.pan_mm, framing.zoom
+        scrolled = 0
+
+        def drag(at_px: np.ndarray) -> None:
+            nonlocal scrolled
+            across, down = (at_px - start) * speed
+            match tool:
+                case Tool.WINDOW:
+                    reading.set_window(scan, _dragged_window(window, across, down, scan.is_pet))
+                case Tool.PAN:
+                    framing.pan_mm = pan_mm - (at_px - start) * self.viewport.mm_per_px
+                case Tool.ZOOM:
+                    framing.pan_mm, framing.zoom = pan_mm, zoom
+                    reading.zoom(pane, 2 ** (-down / _PX_PER_DOUBLING), self.offset_mm)
+                case Tool.SCROLL:
+                    steps = round((down if pane.plane else across) / _PX_PER_SLICE)
+                    reading.scroll(pane, steps - scrolled)
+                    scrolled = steps
+                case Tool.CROSSHAIR:
+                    moved = Pointer(reading, pane, self.viewport, at_px)
+                    # Within a slab the crosshair keeps its depth, or the slab would run away.
+                    point_mm = moved.point_mm if pane.plane else moved.anatomy_mm()
+                    if point_mm is not None:
+                        reading.move_cursor(scan, point_mm)
+
+        return drag
+
+    def scrub(self) -> Drag:
+        def drag(at_px: np.ndarray) -> None:
+            share = min(max(at_px[1] / self.viewport.height_px, 0), 1)
+            share = share if self.pane.forwards > 0 else 1 - share
+            self.reading.show_index(self.pane, round(share * (self.pane.count - 1)))
+
+        return drag
+
+    def edit(self, hit: Hit) -> Drag:
+        self.reading.selected = hit.measurement.id
+
+        def drag(at_px: np.ndarray) -> None:
+            by_mm = self.viewport.to_patient(at_px) - self.point_mm
+            if hit.handle is None:
+                edited = hit.measurement.shifted(by_mm)
+            else:
+                to_mm = hit.measurement.handles_mm(self.viewport)[hit.handle] + by_mm
+                edited = hit.measurement.dragged(hit.handle, to_mm, self.viewport)
+            self.reading.notebook.keep(edited)
+
+        return drag
+
+
+class Sketch:
+    """A measurement being drawn, by one drag or by a click at each point."""
+
+    def __init__(self, pointer: Pointer, shape: Shape) -> None:
+        self.pane, self._reading = pointer.pane, pointer.reading
+        scan, start = pointer.pane.base, as_point(pointer.point_mm)
+        self._fixed_mm = [start]
+        normal = as_point(pointer.viewport.normal)
+        self._blank = Measurement(scan.info.key, shape, (start, start), normal, scan.phase)
+        self._draft = self._blank
+        self.follow(pointer)
+
+    @property
+    def alive(self) -> bool:
+        return self._reading.draft is self._draft
+
+    def follow(self, pointer: Pointer) -> None:
+        end_mm = self._level(pointer)
+        if self._blank.shape in (Shape.ANGLE, Shape.POLYGON):
+            self._draft = self._blank.with_points([*self._fixed_mm, end_mm])
+        else:
+            self._draft = self._blank.spanned(self._fixed_mm[0], end_mm, pointer.viewport)
+        self._reading.draft = self._draft
+
+    def fix(self, pointer: Pointer) -> None:
+        """The button came up here. On the spot of the last point, that adds none."""
+        self.follow(pointer)
+        away_px = np.linalg.norm(pointer.viewport.to_screen(self._fixed_mm) - pointer.at_px, axis=1)
+        shape = self._blank.shape
+        if shape is Shape.POLYGON and len(away_px) >= 3 and away_px[0] <= GRAB_PX:
+            self.close()
+        elif away_px[-1] > GRAB_PX / 2:
+            self._fixed_mm.append(as_point(self._level(pointer)))
+            if shape is not Shape.POLYGON and len(self._fixed_mm) == 2 + (shape is Shape.ANGLE):
+                self._keep(self._draft)
+
+    def close(self) -> None:
+        """End a polygon that has enough corners."""
+        if self._blank.shape is Shape.POLYGON and len(self._fixed_mm) >= 3:
+            self._keep(self._blank.with_points(self._fixed_mm))
+
+    def _level(self, pointer: Pointer) -> np.ndarray:
+        """The pointer's place on the plane where drawing began, even if the pane has scrolled."""
+        normal = np.array(self._blank.normal)
+        return pointer.point_mm + normal * (normal @ (self._fixed_mm[0] - pointer.point_mm))
+
+    def _keep(self, measurement: Measurement) -> None:
+        self._reading.notebook.keep(measurement)
+        self._reading.draft, self._reading.selected = None, measurement.id
+
+
+def _dragged_window(window: Window, across_px: float, down_px: float, from_floor: bool) -> Window:
+    """Right widens and up brightens. Uptake is read from zero, so only its top moves."""
+    if from_floor:
+        width = window.width * 2 ** ((across_px + down_px) / _PX_PER_DOUBLING)
+        return Window(window.centre + (width - window.width) / 2, width)
+    width = window.width * 2 ** (across_px / _PX_PER_DOUBLING)
+    return Window(window.centre + window.width * down_px / _PX_PER_WINDOW, width)

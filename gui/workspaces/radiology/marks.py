@@ -1,0 +1,169 @@
+"""Everything that is drawn over a pane's pixels."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QLinearGradient, QPainter, QPen, QPolygonF
+
+from core.images import display
+from core.images.planes import Plane, Viewport, letters
+from core.images.sections import Section
+from gui import theme
+from gui.pictures import hatch
+
+MEASUREMENT = "#7ee0a3"
+PLANE_COLOURS = {Plane.AXIAL: "#f08a80", Plane.CORONAL: "#8fd67f", Plane.SAGITTAL: "#f0dc6e"}
+_MARGIN_PX = 6
+_STRIP_PX = 10
+_CROSSHAIR_GAP_PX = 14
+_HANDLE_PX = 2.5
+_LEGEND_PX = (8, 90)
+
+
+class Marks:
+    """Draws on one pane during one repaint. Text is always plain."""
+
+    def __init__(self, painter: QPainter, viewport: Viewport) -> None:
+        self._painter, self._viewport = painter, viewport
+        self._width, self._height = viewport.width_px, viewport.height_px
+        self._metrics = painter.fontMetrics()
+        self._line_px = self._metrics.height()
+        self._plates: list[QRectF] = []
+        self.written: list[str] = []
+
+    def missing(self, section: Section) -> None:
+        self._painter.setPen(Qt.PenStyle.NoPen)
+        self._painter.setBrush(hatch(theme.WARNING))
+        for band in section.missing_bands_mm():
+            self._painter.drawPolygon(self._polygon(band))
+        self._painter.setBrush(Qt.BrushStyle.NoBrush)
+
+    def crosshair(self, point_mm: np.ndarray, normal: np.ndarray, plane: Plane) -> None:
+        """Where another pane cuts this one. It parts at the cursor, so as not to hide a lesion."""
+        direction = self._viewport.crossing_px(normal)
+        if direction is None:
+            return
+        colour = QColor(PLANE_COLOURS[plane])
+        colour.setAlpha(170)
+        self._painter.setPen(QPen(colour, 1))
+        centre = self._viewport.to_screen(point_mm)
+        far_px = self._width + self._height + np.abs(centre).sum()
+        for way in (direction, -direction):
+            ends = *(centre + way * _CROSSHAIR_GAP_PX), *(centre + way * far_px)
+            self._painter.drawLine(QLineF(*ends))
+
+    def strokes(self, strokes_mm: Iterable[np.ndarray], colour: str, width_px: float = 1) -> None:
+        self._painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        for line in map(self._polygon, strokes_mm):
+            # A dark twin keeps the line visible on bone; Qt draws wide lines far more slowly.
+            self._painter.setPen(QPen(QColor(0, 0, 0, 200), 1))
+            self._painter.drawPolyline(line.translated(1, 1))
+            self._painter.setPen(QPen(QColor(colour), width_px))
+            self._painter.drawPolyline(line)
+        self._painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
+
+    def handles(self, points_mm: np.ndarray, colour: str) -> None:
+        for x, y in self._viewport.to_screen(points_mm):
+            square = QRectF(x - _HANDLE_PX, y - _HANDLE_PX, 2 * _HANDLE_PX, 2 * _HANDLE_PX)
+            self._painter.fillRect(square, QColor(colour))
+
+    def label(self, points_mm: np.ndarray, lines: Sequence[str], colour: str) -> None:
+        """A plate beside the points, on whichever side has room, and clear of earlier plates."""
+        shape = self._polygon(points_mm).boundingRect().adjusted(-8, -8, 8, 8)
+        pane = QRectF(0, 0, self._width - _STRIP_PX, self._height)
+        if not lines or not shape.intersects(pane):
+            return
+        width = max(map(self._metrics.horizontalAdvance, lines)) + 8
+        height = self._line_px * len(lines) + 4
+        middle = shape.center().x() - width / 2
+        plates = [
+            QRectF(
+                max(min(x, pane.width() - width), 0),
+                max(min(y, pane.height() - height), 0),
+                width,
+                height,
+            )
+            for x, y in (
+                (shape.right(), shape.top()),
+                (shape.left() - width, shape.top()),
+                (middle, shape.bottom()),
+                (middle, shape.top() - height),
+            )
+        ]
+        taken = [shape.adjusted(2, 2, -2, -2), *self._plates]
+        plate = min(plates, key=lambda each: sum(map(each.intersects, taken)))
+        self._plates.append(plate)
+        self._painter.fillRect(plate, QColor(0, 0, 0, 170))
+        for row, line in enumerate(lines):
+            self._text(plate.left() + 4, plate.top() + 2 + row * self._line_px, line, colour)
+
+    def corner(self, lines: Sequence[str], *, right: bool, bottom: bool) -> None:
+        top = self._height - _MARGIN_PX - len(lines) * self._line_px if bottom else _MARGIN_PX
+        x = self._width - _MARGIN_PX - _STRIP_PX if right else _MARGIN_PX
+        for row, line in enumerate(lines):
+            line = self._metrics.elidedText(
+                line, Qt.TextElideMode.ElideRight, self._width // 2 - 26
+            )
+            self._text(x, top + row * self._line_px, line, theme.TEXT, align=float(right))
+
+    def warnings(self, lines: Sequence[tuple[str, str]]) -> None:
+        """Each line, with its colour, on a plate near the top."""
+        for row, (line, colour) in enumerate(lines):
+            line = self._metrics.elidedText(line, Qt.TextElideMode.ElideRight, self._width - 30)
+            width, top = self._metrics.horizontalAdvance(line) + 12, (3 + row * 1.4) * self._line_px
+            plate = QRectF((self._width - width) / 2, top, width, self._line_px + 4)
+            self._painter.fillRect(plate, QColor(0, 0, 0, 210))
+            self._text(self._width / 2, top + 2, line, colour, align=0.5)
+
+    def orientation(self) -> None:
+        right, down = np.array(self._viewport.right), np.array(self._viewport.down)
+        middle = (self._height - self._line_px) / 2
+        for direction, x, y, align in (
+            (-right, _MARGIN_PX, middle, 0),
+            (right, self._width - _MARGIN_PX - _STRIP_PX, middle, 1),
+            (-down, self._width / 2, _MARGIN_PX, 0.5),
+            (down, self._width / 2, self._height - _MARGIN_PX - self._line_px, 0.5),
+        ):
+            self._text(x, y, letters(direction), theme.ACCENT, align)
+
+    def scale_bar(self, units: str) -> None:
+        length = self._viewport.scale_bar_mm(self._height / 5)
+        top = self._height / 2 + self._line_px
+        bottom, x = top + length / self._viewport.mm_per_px, _MARGIN_PX + 1
+        for shift, colour in ((1, "black"), (0, theme.TEXT)):
+            self._painter.setPen(QColor(colour))
+            bar = [(x + 4, top), (x, top), (x, bottom), (x + 4, bottom)]
+            self._painter.drawPolyline([QPointF(a + shift, b + shift) for a, b in bar])
+        self._text(x + 5, (top + bottom - self._line_px) / 2, f"{length:g} {units}", theme.TEXT)
+
+    def legend(self, colour_map: str, low: str, high: str) -> None:
+        width, height = _LEGEND_PX[0], min(_LEGEND_PX[1], self._height / 5)
+        left, top = self._width - _MARGIN_PX - _STRIP_PX - width, self._height / 2 + self._line_px
+        gradient = QLinearGradient(0, top + height, 0, top)
+        stops = display.legend(colour_map)
+        for index, colour in enumerate(stops):
+            gradient.setColorAt(index / (len(stops) - 1), QColor(*colour))
+        self._painter.fillRect(QRectF(left, top, width, height), gradient)
+        self._text(left - 4, top - 3, high, theme.TEXT, align=1)
+        self._text(left - 4, top + height - self._line_px + 3, low, theme.TEXT, align=1)
+
+    def position(self, share: float, ticks: Iterable[tuple[float, str]]) -> None:
+        """The strip at the right edge: where this slice is, and where there is something to see."""
+        left, travel = self._width - _STRIP_PX, self._height - 16
+        self._painter.fillRect(QRectF(left + 3, 0, 3, self._height), QColor(255, 255, 255, 30))
+        self._painter.fillRect(QRectF(left + 2, share * travel, 5, 16), QColor(theme.MUTED))
+        for at, colour in ticks:
+            self._painter.fillRect(QRectF(left, at * travel + 7, 9, 2), QColor(colour))
+
+    def _polygon(self, points_mm: np.ndarray) -> QPolygonF:
+        return QPolygonF([QPointF(x, y) for x, y in self._viewport.to_screen(points_mm).tolist()])
+
+    def _text(self, x: float, top: float, text: str, colour: str, align: float = 0) -> None:
+        """`align` runs from 0, for text that starts at `x`, to 1, for text that ends there."""
+        self.written.append(text)
+        left = round(x - align * self._metrics.horizontalAdvance(text))
+        baseline = round(top) + self._metrics.ascent()
+        for shift, ink in ((1, "black"), (0, colour)):
+            self._painter.setPen(QColor(ink))
+            self._painter.drawText(left + shift, baseline + shift, text)

@@ -1,0 +1,96 @@
+"""A pane's pixels. Each stage is kept until what it depends on changes."""
+
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+import numpy as np
+from PySide6.QtGui import QImage, QPainter
+
+from core.images import display
+from core.images.planes import Viewport
+from core.images.sections import Section
+from gui.workspaces.radiology.scan import Scan
+from gui.workspaces.radiology.state import Pane, Reading
+
+T = TypeVar("T")
+
+
+class Memo:
+    """Remembers the last result of each stage."""
+
+    def __init__(self) -> None:
+        self._kept: dict[Hashable, tuple[object, Any]] = {}
+
+    def __call__(self, stage: Hashable, key: object, work: Callable[[], T]) -> T:
+        if stage not in self._kept or self._kept[stage][0] != key:
+            self._kept[stage] = key, work()
+        return self._kept[stage][1]
+
+
+class Picture:
+    def __init__(self) -> None:
+        self._memo = Memo()
+
+    def section(self, pane: Pane) -> Section:
+        scan, index = pane.base, pane.index
+        if pane.plane is None:
+            assert scan.turntable
+            return scan.turntable.sections[index]
+        reformat = pane.reformat
+        key = reformat, scan.contents, index, pane.slab
+        return self._memo("cut", key, lambda: reformat.section(scan.phase, index, pane.slab))
+
+    def fused_section(self, pane: Pane, viewport: Viewport) -> Section | None:
+        if not pane.fusion:
+            return None
+        pet = pane.fusion[1]
+        reformat = pet.reslicer.along(viewport.normal)
+        key = reformat, pet.contents, pane.reformat, pane.index, pane.slab
+        return self._memo(
+            "fused cut",
+            key,
+            lambda: reformat.section_through(pet.phase, viewport.centre_mm, pane.slab),
+        )
+
+    def paint(self, painter: QPainter, reading: Reading, pane: Pane, viewport: Viewport) -> None:
+        ratio = painter.device().devicePixelRatioF()
+        dense = viewport.denser(ratio)
+        painter.save()
+        painter.scale(1 / ratio, 1 / ratio)
+        self._paint(painter, "base", pane.base, self.section(pane), dense, None)
+        if pane.fusion and (section := self.fused_section(pane, viewport)):
+            colours = reading.colour_map, reading.opacity
+            self._paint(painter, "fused", pane.fusion[1], section, dense, colours)
+        painter.restore()
+
+    def _paint(
+        self,
+        painter: QPainter,
+        layer: str,
+        scan: Scan,
+        section: Section,
+        viewport: Viewport,
+        colours: tuple[str, float] | None,
+    ) -> None:
+        placed = section, viewport
+        screen = self._memo(layer, placed, lambda: display.to_screen(section, viewport))
+        if screen is None:
+            return
+        window, inverted = scan.window, scan.inverted and not colours
+
+        def shade() -> np.ndarray:
+            levels = display.levels(screen, window, inverted=inverted, curve=scan.curve)
+            return display.coloured(levels, *colours) if colours else levels
+
+        key = placed, window, inverted, colours, id(scan.curve)
+        pixels = self._memo((layer, "shaded"), key, shade)
+        painter.drawImage(screen.left_px, screen.top_px, _image(pixels))
+
+
+def _image(pixels: np.ndarray) -> QImage:
+    """Shares the array's memory."""
+    formats = QImage.Format
+    layout = formats.Format_Grayscale8 if pixels.ndim == 2 else formats.Format_RGB888
+    if pixels.itemsize == 4:
+        layout = formats.Format_ARGB32_Premultiplied
+    return QImage(pixels.data, pixels.shape[1], pixels.shape[0], pixels.strides[0], layout)

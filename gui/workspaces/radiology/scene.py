@@ -1,0 +1,105 @@
+"""Draws one pane: its pixels, then findings and measurements, then text."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from PySide6.QtGui import QPainter
+
+from core.images.planes import Viewport
+from core.review.measurements import Shape
+from gui import theme
+from gui.workspaces.radiology import captions
+from gui.workspaces.radiology.figures import Figures
+from gui.workspaces.radiology.marks import MEASUREMENT, Marks
+from gui.workspaces.radiology.overlays import Drawn
+from gui.workspaces.radiology.pictures import Memo, Picture
+from gui.workspaces.radiology.state import Pane, Reading
+
+
+class Scene:
+    def __init__(self, reading: Reading, pane: Pane, figures: Figures) -> None:
+        self._reading, self._pane, self._figures = reading, pane, figures
+        self._picture, self._memo = Picture(), Memo()
+        self.text: list[str] = []
+        """Every line of text that was last drawn."""
+
+    def findings(self, viewport: Viewport) -> list[Drawn]:
+        reading, pane = self._reading, self._pane
+        if pane.scan not in reading.main.family or not reading.annotated:
+            return []
+        return self._memo(
+            "findings",
+            (reading.overlays.revision, viewport, pane.slab),
+            lambda: list(reading.overlays.on(viewport, pane.reach_mm, pane.slab)),
+        )
+
+    def paint(self, painter: QPainter, viewport: Viewport, hover_px: np.ndarray | None) -> None:
+        reading, pane = self._reading, self._pane
+        self._picture.paint(painter, reading, pane, viewport)
+        sections = [self._picture.section(pane), self._picture.fused_section(pane, viewport)]
+        marks = Marks(painter, viewport)
+        for section in filter(None, sections):
+            marks.missing(section)
+        if reading.annotated:
+            self._crosshair(marks)
+            for drawn in self.findings(viewport):
+                marks.strokes(drawn.strokes_mm, theme.FINDING)
+                if drawn.text:
+                    marks.label(drawn.strokes_mm[0], [drawn.text], theme.FINDING)
+            self._measurements(marks, viewport)
+            point_mm = None if hover_px is None else viewport.to_patient(hover_px)
+            marks.corner(captions.patient(pane), right=False, bottom=False)
+            marks.corner(captions.series(pane), right=True, bottom=False)
+            marks.corner(captions.position(pane, viewport), right=False, bottom=True)
+            marks.corner(captions.values(pane, sections, point_mm), right=True, bottom=True)
+            if pane.base.volume.oriented:
+                marks.orientation()
+            marks.scale_bar(pane.base.length_units)
+            if pane.fusion:
+                marks.legend(reading.colour_map, *captions.window_ends(pane.fusion[1]))
+            if pane.count > 1:
+                marks.position(self._share(pane.index), self._ticks())
+        marks.warnings(captions.warnings(reading, pane, sections))
+        self.text = marks.written
+
+    def _crosshair(self, marks: Marks) -> None:
+        reading, pane = self._reading, self._pane
+        in_step = reading.in_step(pane.base)
+        normals = {
+            other.plane: other.reformat.geometry.normal
+            for other in reading.visible_panes
+            if other.plane and other.plane is not pane.plane and other.base in in_step
+        }
+        for plane, normal in normals.items():
+            marks.crosshair(pane.base.cursor_mm, normal, plane)
+
+    def _measurements(self, marks: Marks, viewport: Viewport) -> None:
+        reading, pane = self._reading, self._pane
+        reach_mm = pane.reach_mm
+        for each in reading.measurements(pane):
+            if not (strokes := each.strokes_mm(viewport, reach_mm)):
+                continue
+            chosen = each is reading.draft or each.id == reading.selected
+            marks.strokes(strokes, MEASUREMENT)
+            if chosen or not each.is_region:
+                marks.handles(each.handles_mm(viewport), "white" if chosen else MEASUREMENT)
+            lines = self._figures.lines(each, pane.base)
+            if pane.slab and each.is_region and each.shape is not Shape.SPHERE:
+                lines.append("Values of one slice, not of the slab")
+            if each.series_key == pane.base.info.key and each.phase != pane.base.phase:
+                lines.append(f"Drawn on {pane.base.volume.phase_label(each.phase)}")
+            marks.label(np.vstack(strokes), lines, MEASUREMENT)
+
+    def _share(self, index: int) -> float:
+        share = index / (self._pane.count - 1)
+        return share if self._pane.forwards > 0 else 1 - share
+
+    def _ticks(self) -> Iterator[tuple[float, str]]:
+        reading, pane = self._reading, self._pane
+        if pane.plane is None:
+            return
+        places = [(each.points_mm[0], MEASUREMENT) for each in reading.measurements(pane)]
+        if pane.scan in reading.main.family:
+            places += [(point, theme.FINDING) for point in reading.overlays.marker_points_mm]
+        for point_mm, colour in places:
+            yield self._share(pane.reformat.index_at(point_mm)), colour

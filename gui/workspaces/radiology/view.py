@@ -1,0 +1,244 @@
+"""The widget that shows one pane and takes its mouse."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from PySide6.QtCore import QEvent, QPoint, QPointF, Qt, Signal
+from PySide6.QtGui import (
+    QColor,
+    QDragEnterEvent,
+    QDropEvent,
+    QMouseEvent,
+    QPainter,
+    QPaintEvent,
+    QWheelEvent,
+)
+from PySide6.QtWidgets import QWidget
+
+from core.images.planes import Viewport, as_point
+from core.review.measurements import Shape
+from gui import theme
+from gui.workspaces.base import dragged_series_key
+from gui.workspaces.radiology.figures import Figures
+from gui.workspaces.radiology.gestures import Drag, Pointer, Sketch
+from gui.workspaces.radiology.scene import Scene
+from gui.workspaces.radiology.state import Pane, Reading, Tool
+
+Button, Modifier, Cursor = Qt.MouseButton, Qt.KeyboardModifier, Qt.CursorShape
+_CLICK_SLOP_PX = 3
+_NOTCH = 120
+_ZOOM_PER_NOTCH = 1.15
+_CURSORS = {
+    Tool.WINDOW: Cursor.ArrowCursor,
+    Tool.PAN: Cursor.OpenHandCursor,
+    Tool.ZOOM: Cursor.SizeVerCursor,
+    Tool.SCROLL: Cursor.SplitVCursor,
+}
+
+
+class PaneView(QWidget):
+    changed = Signal()
+    """The reading was changed here."""
+    placed = Signal(object)
+    finding_clicked = Signal(str)
+    menu_wanted = Signal(QPoint)
+    series_dropped = Signal(str)
+
+    def __init__(self, reading: Reading, pane: Pane, figures: Figures) -> None:
+        super().__init__(
+            mouseTracking=True, acceptDrops=True, focusPolicy=Qt.FocusPolicy.ClickFocus
+        )
+        self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
+        self.setContextMenuPolicy(Qt.ContextMenuPolicy.PreventContextMenu)
+        self.setMinimumSize(80, 80)
+        font = self.font()
+        font.setPixelSize(12)
+        self.setFont(font)
+        self.reading, self.pane = reading, pane
+        self.scene = Scene(reading, pane, figures)
+        self._hover_px: QPointF | None = None
+        self._pressed: Pointer | None = None
+        self._button = Button.NoButton
+        self._drag: Drag | None = None
+        self._moved = False
+        self._sketch: Sketch | None = None
+        self._wheel = 0
+
+    def release(self) -> None:
+        self._pressed = self._drag = self._sketch = None
+        self.hide()
+        del self.reading, self.pane, self.scene
+
+    @property
+    def viewport(self) -> Viewport | None:
+        return self.reading.viewport(self.pane, self.width(), self.height())
+
+    @property
+    def hovered(self) -> Pointer | None:
+        return None if self._hover_px is None else self._pointer(self._hover_px)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.fillRect(self.rect(), QColor(theme.CANVAS))
+            if viewport := self.viewport:
+                at = self._hover_px
+                self.scene.paint(painter, viewport, None if at is None else _array(at))
+            else:
+                painter.setPen(QColor(theme.MUTED))
+                painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter, "Projecting…")
+            if len(self.reading.visible_panes) > 1:
+                active = self.pane is self.reading.active
+                foreign = not self.pane.scan.same_patient(self.reading.main)
+                colour = theme.DANGER if foreign else theme.ACCENT if active else theme.BORDER
+                painter.setPen(QColor(colour))
+                for inset in range(3 if foreign else 1):
+                    painter.drawRect(self.rect().adjusted(inset, inset, -1 - inset, -1 - inset))
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if self._pressed:
+            return
+        self.reading.active = self.pane
+        if pointer := self._pointer(event.position()):
+            self._pressed, self._button, self._moved = pointer, event.button(), False
+            self._drag = self._begin(pointer, event.button(), event.modifiers())
+        self.changed.emit()
+
+    def _begin(self, pointer: Pointer, button: Button, modifiers: Modifier) -> Drag | None:
+        reading, shift = self.reading, Modifier.ShiftModifier in modifiers
+        speed = 3.0 if Modifier.ControlModifier in modifiers else 1.0
+        if button is not Button.LeftButton:
+            return pointer.navigate(Tool.ZOOM if button is Button.RightButton else Tool.PAN, speed)
+        if self._sketching:
+            return None
+        if pointer.on_scrub_strip:
+            return self._at_once(pointer.scrub(), pointer)
+        if reading.place_prompt:
+            return pointer.navigate(Tool.WINDOW, speed)
+        if not shift and (hit := pointer.hit()):
+            return pointer.edit(hit)
+        reading.selected = None
+        drawable = self.pane.base.has_depth or reading.tool is not Shape.SPHERE
+        if isinstance(reading.tool, Shape) and self.pane.plane and drawable:
+            reading.annotated = True
+            self._sketch = Sketch(pointer, reading.tool)
+            return None
+        if shift or reading.tool is Tool.CROSSHAIR:
+            return self._at_once(pointer.navigate(Tool.CROSSHAIR), pointer)
+        return pointer.navigate(
+            reading.tool if isinstance(reading.tool, Tool) else Tool.SCROLL, speed
+        )
+
+    def _at_once(self, drag: Drag, pointer: Pointer) -> Drag:
+        self._moved = True
+        drag(pointer.at_px)
+        return drag
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        self._hover_px, at_px = event.position(), _array(event.position())
+        if self._pressed and self._drag:
+            self._moved |= bool(np.abs(at_px - self._pressed.at_px).max() > _CLICK_SLOP_PX)
+            if self._moved:
+                self._drag(at_px)
+                self.changed.emit()
+        elif pointer := self.hovered:
+            if sketch := self._sketching:
+                sketch.follow(pointer)
+                self.changed.emit()
+            self.setCursor(self._cursor(pointer))
+        self.update()
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        if not self._pressed or event.button() is not self._button:
+            return
+        pressed, self._pressed, self._drag = self._pressed, None, None
+        left = event.button() is Button.LeftButton
+        if left and (sketch := self._sketching) and (pointer := self._pointer(event.position())):
+            sketch.fix(pointer)
+        elif left and not self._moved:
+            self._click(pressed)
+        elif event.button() is Button.RightButton and not self._moved:
+            if hit := pressed.hit():
+                self.reading.selected = hit.measurement.id
+            self.menu_wanted.emit(event.globalPosition().toPoint())
+        self.changed.emit()
+
+    def _click(self, pointer: Pointer) -> None:
+        reading, point_mm = self.reading, pointer.anatomy_mm()
+        if reading.place_prompt:
+            if point_mm is not None and self.pane.scan in reading.main.family:
+                reading.move_cursor(self.pane.base, point_mm)
+                self.placed.emit(as_point(point_mm))
+        elif finding_id := next(self._findings_at(pointer), None):
+            self.finding_clicked.emit(finding_id)
+        elif self.pane.plane is None and point_mm is not None:
+            reading.move_cursor(self.pane.base, point_mm)
+
+    def _findings_at(self, pointer: Pointer) -> Iterator[str]:
+        for drawn in self.scene.findings(pointer.viewport):
+            points_px = pointer.viewport.to_screen(np.vstack(drawn.strokes_mm))
+            within = (points_px.min(0) <= pointer.at_px) & (pointer.at_px <= points_px.max(0))
+            if drawn.finding_id and within.all():
+                yield drawn.finding_id
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        reading = self.reading
+        if sketch := self._sketching:
+            sketch.close()
+        elif event.button() is not Button.LeftButton or reading.tool is Tool.CROSSHAIR:
+            self.mousePressEvent(event)
+        elif isinstance(reading.tool, Tool) and not reading.place_prompt:
+            reading.maximised = not reading.maximised and len(reading.panes) > 1
+        self.changed.emit()
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        # Some systems turn the wheel sideways while Shift or Alt is held.
+        turn = event.angleDelta().y() or event.angleDelta().x()
+        self.reading.active = self.pane
+        if Modifier.ControlModifier not in event.modifiers():
+            self._wheel += turn  # touchpads send fractions of a notch
+            notches = int(self._wheel / _NOTCH)
+            self._wheel -= notches * _NOTCH
+            stride = 10 if Modifier.ShiftModifier in event.modifiers() else 1
+            self.reading.scroll(self.pane, -notches * stride)
+        elif pointer := self._pointer(event.position()):
+            self.reading.zoom(self.pane, _ZOOM_PER_NOTCH ** (turn / _NOTCH), pointer.offset_mm)
+        self.changed.emit()
+
+    def leaveEvent(self, event: QEvent) -> None:
+        self._hover_px = None
+        self.update()
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        # With one pane, a drop means "show this instead", which is the window's business.
+        event.setAccepted(
+            len(self.reading.panes) > 1 and bool(dragged_series_key(event.mimeData()))
+        )
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        self.reading.active = self.pane
+        event.acceptProposedAction()
+        self.series_dropped.emit(dragged_series_key(event.mimeData()))
+
+    @property
+    def _sketching(self) -> Sketch | None:
+        return self._sketch if self._sketch and self._sketch.alive else None
+
+    def _pointer(self, position: QPointF) -> Pointer | None:
+        viewport = self.viewport
+        return Pointer(self.reading, self.pane, viewport, _array(position)) if viewport else None
+
+    def _cursor(self, pointer: Pointer) -> Cursor:
+        if self.reading.place_prompt or self._sketching:
+            return Cursor.CrossCursor
+        if pointer.on_scrub_strip:
+            return Cursor.ArrowCursor
+        if hit := pointer.hit():
+            return Cursor.SizeAllCursor if hit.handle is None else Cursor.PointingHandCursor
+        tool = self.reading.tool
+        return (
+            _CURSORS.get(tool, Cursor.CrossCursor) if isinstance(tool, Tool) else Cursor.CrossCursor
+        )
+
+
+def _array(position: QPointF) -> np.ndarray:
+    return np.array([position.x(), position.y()])

@@ -1,0 +1,169 @@
+"""The radiology workspace: lays out a reading's panes and bars, and answers the window."""
+
+from collections.abc import Sequence
+from weakref import WeakKeyDictionary
+
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtWidgets import QGridLayout, QMenu
+
+from core.analyses.findings import Finding, Result
+from core.readers.series import Kind, OpenSeries, SeriesInfo
+from core.review.notebook import Notebook
+from gui.jobs import Latest
+from gui.keys import Binding
+from gui.widgets import column
+from gui.workspaces.base import Host, Workspace
+from gui.workspaces.radiology.bars import CompareBar, PetBar, PhaseBar, PixelSizeBar, Toolbar
+from gui.workspaces.radiology.commands import Commands
+from gui.workspaces.radiology.companions import Companions, scan_of
+from gui.workspaces.radiology.figures import Answers, Figures
+from gui.workspaces.radiology.menus import Menus
+from gui.workspaces.radiology.state import Pane, Reading
+from gui.workspaces.radiology.tags import TagBrowser
+from gui.workspaces.radiology.view import PaneView
+
+_NOTEBOOKS: WeakKeyDictionary[Host, Notebook] = WeakKeyDictionary()
+"""One for each window: a workspace lasts only as long as its series is shown."""
+_CELLS = {
+    1: [(0, 0, 2, 6)],
+    2: [(0, 0, 2, 3), (0, 3, 2, 3)],
+    3: [(0, 0, 2, 4), (0, 4, 1, 2), (1, 4, 1, 2)],
+    4: [(0, 0, 1, 3), (0, 3, 1, 3), (1, 0, 1, 3), (1, 3, 1, 3)],
+}
+"""Row, column and their spans, in a grid of two by six."""
+
+
+class RadiologyWorkspace(Workspace):
+    def __init__(self, host: Host, series: OpenSeries) -> None:
+        super().__init__(host, series)
+        notebook = _NOTEBOOKS.setdefault(host, Notebook())
+        self.reading = Reading(scan_of(series, notebook, complete=False), notebook)
+        self.commands = commands = Commands(self.reading, self)
+        self.companions = Companions(host, self.reading, self)
+        self.menus = Menus(host, commands, self.companions, self.show_tags)
+        self.toolbar = Toolbar(commands, self.menus)
+        self.pet_bar, self.phase_bar = PetBar(commands, self.menus), PhaseBar(commands, self.menus)
+        self.compare_bar = CompareBar(commands, self.companions)
+        self.pixel_size_bar = PixelSizeBar(commands)
+        self._bars = self.pixel_size_bar, self.pet_bar, self.phase_bar, self.compare_bar
+        self.views: list[PaneView] = []
+        self.tags: TagBrowser | None = None
+        self._measuring = Latest(host.jobs, self, self._measured)
+        self._figures = Figures(self._measuring.request)
+        self._shown: Sequence[SeriesInfo] = self.shown()
+        self._grid = QGridLayout(horizontalSpacing=0, verticalSpacing=0)
+        for index in range(6):
+            self._grid.setColumnStretch(index, 1)
+            self._grid.setRowStretch(index % 2, 1)
+        layout = column(self.toolbar, self._grid, *self._bars, spacing=0)
+        layout.setStretch(1, 1)
+        self.setLayout(layout)
+        commands.changed.connect(self.refresh)
+        commands.tool_chosen.connect(self.place_tool_dropped)
+        self.companions.changed.connect(self.refresh)
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Bring every widget into line with the reading."""
+        self.companions.catch_up()
+        self._lay_out()
+        for bar in (self.toolbar, *self._bars):
+            bar.refresh()
+        for view in self.views:
+            view.update()
+        if self.tags and self.tags.isVisible():
+            self.tags.follow(self.reading.active)
+        if self.shown() != self._shown:
+            self._shown = self.shown()
+            self.shown_changed.emit()
+
+    def _lay_out(self) -> None:
+        panes = self.reading.visible_panes
+        if panes == [view.pane for view in self.views]:
+            return
+        spare = {view.pane: view for view in self.views}
+        for view in self.views:
+            self._grid.removeWidget(view)
+        self.views = [spare.pop(pane, None) or self._view_of(pane) for pane in panes]
+        for view, cell in zip(self.views, _CELLS[len(panes)], strict=True):
+            self._grid.addWidget(view, *cell)
+        for view in spare.values():
+            view.release()
+            view.deleteLater()
+
+    def _view_of(self, pane: Pane) -> PaneView:
+        view = PaneView(self.reading, pane, self._figures)
+        view.changed.connect(self.refresh)
+        view.placed.connect(self.placed)
+        view.finding_clicked.connect(self.finding_clicked)
+        view.menu_wanted.connect(self._pop_up)
+        view.series_dropped.connect(self._dropped)
+        return view
+
+    def _pop_up(self, position: QPoint) -> None:
+        menu = QMenu(self)
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.menus.context(menu)
+        menu.popup(position)
+
+    def _dropped(self, key: str) -> None:
+        if any(info.key == key and info.kind is Kind.VOLUME for info in self.host.catalogue()):
+            self.companions.show_in(self.reading.active, key)
+        else:
+            self.host.notify("Only scans and radiographs can be shown side by side.")
+
+    def _measured(self, answers: Answers) -> None:
+        self._figures.learn(answers)
+        self.refresh()
+
+    def show_tags(self) -> None:
+        self.tags = self.tags or TagBrowser(self.host, self)
+        self.tags.show()
+        self.tags.activateWindow()
+        self.tags.follow(self.reading.active)
+
+    def image_grew(self, complete: bool) -> None:
+        if complete:
+            self.reading.main.finish()
+            self.companions.find_partners()
+        self.refresh()
+
+    def catalogue_changed(self) -> None:
+        self.companions.find_partners()
+
+    def show_results(self, results: Sequence[Result]) -> None:
+        self.reading.overlays.show(results)
+        self.refresh()
+
+    def go_to(self, finding: Finding) -> None:
+        if finding.point_mm:
+            self.reading.annotated = True
+            self.reading.reveal(self.reading.main, finding.point_mm)
+            self.refresh()
+
+    def set_place_tool(self, prompt: str | None) -> None:
+        self.reading.place_prompt, self.reading.draft = prompt, None
+        self.refresh()
+
+    def can_show_beside(self, info: SeriesInfo) -> bool:
+        return info.kind is Kind.VOLUME and info.key != self.series.info.key
+
+    def show_beside(self, key: str) -> None:
+        self.companions.show_beside(key)
+
+    def shown(self) -> Sequence[SeriesInfo]:
+        return [scan.info for scan in self.reading.scans]
+
+    def bindings(self) -> Sequence[Binding]:
+        return self.commands.bindings(self.show_tags)
+
+    def release(self) -> None:
+        self._measuring.cancel()
+        self.commands.release()
+        self.companions.release()
+        for view in self.views:
+            view.release()
+        for scan in self.reading.scans:
+            scan.partner = None
+        self.views = []
+        del self.reading, self._figures, self.series
