@@ -1,4 +1,5 @@
 import os
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
@@ -20,3 +21,32 @@ def data():
         stop = pytest.fail if os.environ.get("CAPSIGHT_REQUIRE_DATA") else pytest.skip
         stop(f"no real data at {folder}; set CAPSIGHT_TEST_DATA")
     return folder
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    from core.phantoms.demo import write_demo
+
+    return write_demo(tmp_path_factory.mktemp("demo"))
+
+
+@pytest.fixture(scope="session")
+def runtime():
+    from core.runtime.runtime import Runtime
+
+    return Runtime()
+
+
+@pytest.fixture
+def open_series():
+    """Opens a path's first series, and closes it after the test."""
+    from core.readers.catalogue import scan
+    from core.readers.series import OpenSeries
+
+    with ExitStack() as stack:
+
+        def open_series(path):
+            series = scan([path]).series[0]
+            return OpenSeries(series.info, stack.enter_context(closing(series.open())))
+
+        yield open_series

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from core.analyses.findings import Finding, Result, Status
 from core.analyses.overlays import Overlay
@@ -24,6 +24,14 @@ class Request:
     places_mm: tuple[PointMm, ...] = ()
     vouched: bool = False
     """The user named the model, which stands in for a modality that the file does not state."""
+    microns_per_px: float | None = None
+    """The user's pixel size for a slide or photograph, which overrides the file's."""
+    region_px: tuple[tuple[float, float], ...] | None = None
+    """The polygon of a slide to analyse, if not all of it."""
+    view_px: tuple[float, float, float, float] | None = None
+    """Left, top, width and height of what is on screen, which is analysed first."""
+    threshold: float | None = None
+    """In place of the card's."""
 
     def modality_misfit(self, role: str, modality: str, name: str) -> str | None:
         """Why the series in `role` cannot be taken for this DICOM modality, if it cannot."""
@@ -52,9 +60,10 @@ class Analysis(ABC):
     def _analyse(self, request: Request, runtime: Runtime, progress: Progress) -> Result: ...
 
     def request(
-        self, series: OpenSeries, places_mm: tuple[PointMm, ...] = (), *, vouched: bool = False
+        self, series: OpenSeries, places_mm: tuple[PointMm, ...] = (), **fields: Any
     ) -> Request:
-        return Request({self.roles[0]: series}, places_mm, vouched)
+        """A request on one series; `fields` are those of `Request`."""
+        return Request({self.roles[0]: series}, places_mm, **fields)
 
     def runs_unasked(self, runtime: Runtime) -> bool:
         """Whether it runs by itself on a fitting study, or only on request."""

@@ -49,3 +49,5 @@ class Result:
     """Best first; for named places, in the order given."""
     overlays: tuple[Overlay, ...] = ()
     """Those that belong to the whole series."""
+    needs_pixel_size: bool = False
+    """Nothing ran, but it will once the user gives `Request.microns_per_px`."""

@@ -20,6 +20,7 @@ class Marker:
 class Contour:
     polygon_px: np.ndarray
     """(corners, 2) as x, y in a slide's level-0 pixels."""
+    holes_px: tuple[np.ndarray, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +45,8 @@ class Heatmap:
         # Most frames are blank and the rest compress well, so a long study stays small.
         if heat.any():
             self._packed[frame] = zlib.compress(heat.tobytes(), 1)
+        else:
+            self._packed.pop(frame, None)
 
     def at(self, frame: int) -> np.ndarray | None:
         """The uint8 map, or `None` where there is nothing to draw."""

@@ -1,8 +1,8 @@
 """`capsight-cli analyze`."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -11,21 +11,17 @@ import typer
 from core import BUNDLED_WEIGHTS
 from core.analyses.analysis import Analysis
 from core.analyses.findings import Result, Status
+from core.analyses.places import parse_point
 from core.analyses.registry import ANALYSES
 from core.analyses.wording import percent
-from core.analyses.places import parse_point
 from core.cli.common import DeviceOption, WeightsOption, progress_bar, tell
 from core.errors import UnreadableError
-from core.export.results import ResultFolder
+from core.export.results import Format, ResultFolder
 from core.images.geometry import PointMm
 from core.readers.catalogue import scan
 from core.readers.series import Image, Kind, OpenSeries, Series
 from core.runtime.runtime import Runtime
 from core.runtime.store import ModelStore
-
-
-class Format(StrEnum):
-    CSV = "csv"
 
 
 def analyze(
@@ -38,6 +34,10 @@ def analyze(
     at: Annotated[
         list[str] | None, typer.Option(metavar="X,Y,Z", help="A place to score, in LPS mm.")
     ] = None,
+    mpp: Annotated[
+        float | None,
+        typer.Option(metavar="F", help="A slide's or photograph's µm per pixel, over the file's."),
+    ] = None,
     formats: Annotated[
         list[Format] | None, typer.Option("--format", help="Also write the findings as this.")
     ] = None,
@@ -48,14 +48,16 @@ def analyze(
     if unknown := set(model or ()) - set(ANALYSES):
         message = f"there is no model '{min(unknown)}'; choose from {', '.join(ANALYSES)}"
         raise typer.BadParameter(message, param_hint="--model")
+    if mpp is not None and not 0 < mpp < math.inf:
+        raise typer.BadParameter("a pixel size is a number above 0", param_hint="--mpp")
     named = [ANALYSES[model_id] for model_id in dict.fromkeys(model or ())]
     places_mm = tuple(map(_parse_place, at or ()))
     runtime = Runtime(ModelStore(weights), device, tell)
-    folder, catalogue = ResultFolder(out), scan(paths)
+    folder, catalogue = ResultFolder(out, formats or ()), scan(paths)
     failures = list(catalogue.failures)
     for series in catalogue.series:
         try:
-            for result, image in _analyse(series, named, places_mm, runtime):
+            for result, image in _analyse(series, named, places_mm, mpp, runtime):
                 folder.add(result, image)
                 tell(_summary(result))
         except UnreadableError as error:
@@ -63,7 +65,7 @@ def analyze(
     for failure in failures:
         folder.add_failure(failure)
         tell(failure)
-    typer.echo(folder.finish(with_csv=Format.CSV in (formats or ())))
+    typer.echo(folder.finish())
     raise typer.Exit(1 if folder.any_failed else 0)
 
 
@@ -75,7 +77,11 @@ def _parse_place(text: str) -> PointMm:
 
 
 def _analyse(
-    series: Series, named: Sequence[Analysis], places_mm: tuple[PointMm, ...], runtime: Runtime
+    series: Series,
+    named: Sequence[Analysis],
+    places_mm: tuple[PointMm, ...],
+    mpp: float | None,
+    runtime: Runtime,
 ) -> Iterator[tuple[Result, Image | None]]:
     info = series.info
     if info.kind is Kind.OTHER:
@@ -93,7 +99,9 @@ def _analyse(
         return
     with closing(series.open()) as image:
         for analysis in analyses:
-            request = analysis.request(OpenSeries(info, image), places_mm, vouched=bool(named))
+            request = analysis.request(
+                OpenSeries(info, image), places_mm, vouched=bool(named), microns_per_px=mpp
+            )
             with progress_bar(f"{analysis.title}: {info.source.name}") as progress:
                 result = analysis.run(request, runtime, progress)
             yield result, image

@@ -13,7 +13,6 @@ from core.runtime.cards import Card
 from core.runtime.runtime import Runtime
 from core.runtime.store import ModelStore
 from core.training.examples import gather, load_examples, save_examples
-from core.training.manifest import read_manifest
 
 if TYPE_CHECKING:
     from core.training.recipe import Recipe
@@ -51,7 +50,7 @@ def train(
         examples = load_examples(data, model_id)
     else:
         with progress_bar("Reading") as progress:
-            examples, failures = gather(read_manifest(data), recipe.example, progress)
+            examples, failures = gather(recipe.rows(data), recipe.example, progress)
     for failure in failures:
         tell(failure)
     if prepare:
@@ -82,12 +81,12 @@ def evaluate(
     device: DeviceOption = "auto",
 ) -> None:
     """Score a model on a manifest, and print the figures as JSON."""
-    recipe, rows = _recipe(model_id), read_manifest(data)
+    recipe = _recipe(model_id)
     from core.training.evaluate import evaluate as evaluate_model
 
     runtime = Runtime(ModelStore(weights), device, tell)
     with progress_bar("Reading") as progress:
-        report = evaluate_model(recipe, rows, runtime, progress)
+        report = evaluate_model(recipe, recipe.rows(data), runtime, progress)
     for failure in report.failures:
         tell(failure)
     if predictions:

@@ -1,7 +1,8 @@
 """A folder of results: `findings.json` and the files that it lists."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from core.errors import UnreadableError
 from core.export.pictures import finding_picture, write_png
 from core.export.table import Cell, write_table
 from core.files import write_atomically
+from core.images.slide import Slide
 from core.readers.series import Image
 
 SCHEMA = 1
@@ -24,12 +26,18 @@ CSV_COLUMNS = (
 )
 
 
+class Format(StrEnum):
+    CSV = "csv"
+    GEOJSON = "geojson"
+
+
 class ResultFolder:
     """Each result's files are written as it is added, so that its image can then be closed."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, formats: Collection[Format] = ()) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self._folder = folder
+        self._formats = formats
         self._results: list[dict[str, Any]] = []
 
     @property
@@ -49,14 +57,23 @@ class ResultFolder:
             if picture is not None:
                 files.append(f"{prefix}{result.model}-{number}.png")
                 write_png(self._folder / files[-1], picture)
+        if Format.GEOJSON in self._formats and any(one.polygon_px for one in result.findings):
+            from core.export.geojson import write_findings
+
+            files.append(f"{prefix}{result.model}.geojson")
+            origin_px = image.origin_px if isinstance(image, Slide) else (0, 0)
+            write_findings(self._folder / files[-1], result, origin_px)
         self._append(result, [info.source for info in result.sources], files)
 
     def add_failure(self, error: UnreadableError) -> None:
         self._append(Result(None, (), Status.FAILED, reason=str(error)), [error.path], [])
 
-    def finish(self, with_csv: bool) -> Path:
-        if with_csv:
-            write_table(self._folder / "findings.csv", CSV_COLUMNS, self._csv_rows())
+    def finish(self) -> Path:
+        if Format.CSV in self._formats:
+            findings = (one for result in self._results for one in result["findings"])
+            measured = sorted({name for one in findings for name in one["measurements"]})
+            header = [*CSV_COLUMNS, *measured]
+            write_table(self._folder / "findings.csv", header, self._csv_rows(measured))
         path = self._folder / "findings.json"
         text = json.dumps({"schema": SCHEMA, "results": self._results}, indent=2, allow_nan=False)
         write_atomically(path, f"{text}\n".encode())
@@ -76,7 +93,7 @@ class ResultFolder:
             }
         )
 
-    def _csv_rows(self) -> Iterator[list[Cell]]:
+    def _csv_rows(self, measured: list[str]) -> Iterator[list[Cell]]:
         for result in self._results:
             about = [result["sources"][0], *(result[name] for name in CSV_COLUMNS[1:5])]
             # A result without findings keeps its row: "not analysed" must not look like "clear".
@@ -86,6 +103,7 @@ class ResultFolder:
                     *(finding.get(name) for name in CSV_COLUMNS[5:8]),
                     *finding.get("point_mm", [None] * 3),
                     *finding.get("frames", [None] * 2),
+                    *map(finding.get("measurements", {}).get, measured),
                 ]
 
 

@@ -63,10 +63,11 @@ class Block(nn.Module):
 
     def __init__(self, inputs: int, width: int, strided: bool) -> None:
         super().__init__()
+        self.strided = strided
         self.entry = ConvReLU(inputs, width, 1)
         self.branches: nn.Module = ParallelKernels(width, strided)
         self.mix = ConvReLU(width, width, 1)
-        self.skip = ConvReLU(inputs, width, 1, 1 + strided)
+        self.skip = ConvReLU(inputs, width, 1)
         self.reduce = ConvReLU(width, width, 1, 2 - strided)
         self.entry_norm, self.branch_norm, self.mix_norm, self.skip_norm, self.reduce_norm = (
             nn.BatchNorm2d(width) for _ in range(5)
@@ -75,10 +76,12 @@ class Block(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         branches = self.branches(self.entry_norm(self.entry(x)))
+        # Sliced, not strided: oneDNN crashes on the gradient of a strided 1×1 of three channels.
+        skipped = self.skip(x[..., ::2, ::2] if self.strided else x)
         if self.folded:
-            return self.reduce(torch.cat([self.mix(branches), self.skip(x)], 1))
+            return self.reduce(torch.cat([self.mix(branches), skipped], 1))
         mixed = self.mix_norm(self.mix(self.branch_norm(branches)))
-        return self.reduce_norm(self.reduce(mixed + self.skip_norm(self.skip(x))))
+        return self.reduce_norm(self.reduce(mixed + self.skip_norm(skipped)))
 
     def fold(self, readers: Sequence[nn.Conv2d]) -> None:
         """Fold four of the five norms, the last into the `readers` of this block's output."""

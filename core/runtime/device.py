@@ -38,5 +38,5 @@ def choose_device(requested: DeviceName = "auto") -> Device:
     if requested not in ("auto", "cpu"):
         raise CapsightError(f"This computer has no {requested.upper()} device that torch can use.")
     capabilities = torch.cpu.get_capabilities()
-    half = capabilities.get("avx512_bf16") or capabilities.get("amx_bf16")
+    half = any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
     return Device("cpu", "CPU", torch.bfloat16 if half else torch.float32)

@@ -4,7 +4,6 @@ Nothing here reads a value back or copies one over, so a training step fits in a
 """
 
 import math
-from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -47,7 +46,7 @@ def draw_rows(weights: Tensor, count: int) -> Tensor:
 def turn_and_crop(
     images: Tensor,
     size: int,
-    zoom: Sequence[float],
+    zoom: tuple[float, float],
     shift: float,
     padding: str = "reflection",
     stretch: float = 1.0,

@@ -73,7 +73,16 @@ def gather(
             progress.step(done, len(rows))
     if not read:
         raise failures[0]
-    return {name: np.stack([one[name] for one in read]) for name in read[0]}, failures
+    return {name: _stack([one[name] for one in read]) for name in read[0]}, failures
+
+
+def _stack(arrays: list[np.ndarray]) -> np.ndarray:
+    """Smaller arrays get zeros at their far ends."""
+    shape = np.max([array.shape for array in arrays], axis=0).astype(int)
+    stacked = np.zeros((len(arrays), *shape), np.result_type(*{array.dtype for array in arrays}))
+    for index, array in enumerate(arrays):
+        stacked[index, ...][tuple(map(slice, array.shape))] = array
+    return stacked
 
 
 def select(examples: Examples, rows: np.ndarray) -> Examples:

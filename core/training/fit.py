@@ -44,13 +44,13 @@ class _Learner:
             if isinstance(module, torch.nn.Conv2d):
                 module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._parameters = [one for one in network.parameters() if one.requires_grad]
-        self._rate = torch.zeros((), device=device.type)
+        groups: list[dict[str, Any]] = [
+            {"params": [one for one in self._parameters if one.ndim > 1]},
+            {"params": [one for one in self._parameters if one.ndim <= 1], "weight_decay": 0},
+        ]
         self._optimiser = torch.optim.AdamW(
-            [
-                {"params": [one for one in self._parameters if one.ndim > 1]},
-                {"params": [one for one in self._parameters if one.ndim <= 1], "weight_decay": 0},
-            ],
-            lr=self._rate,
+            groups,
+            lr=torch.zeros((), device=device.type),  # A tensor, so that a graph sees it change.
             weight_decay=lesson.settings["weight_decay"],
             fused=True,
             capturable=device.type == "cuda",
@@ -59,7 +59,8 @@ class _Learner:
     def pace(self, share: float) -> None:
         """Set the rate for this share of the run: a short rise, then a cosine to zero."""
         scale = min(1, share / WARM_UP_SHARE) * (1 + math.cos(math.pi * share)) / 2
-        self._rate.fill_(self._lesson.settings["learning_rate"] * scale)
+        for group in self._optimiser.param_groups:
+            group["lr"].fill_(self._lesson.settings["learning_rate"] * scale)
 
     def step(self) -> None:
         with torch.no_grad():
@@ -80,6 +81,7 @@ def fit(
     learners = [_Learner(network, lesson, device) for network, lesson in pupils]
     advances = [learner.step for learner in learners]
     if device.type == "cuda":
+        torch.backends.cudnn.benchmark = True
         advances = [_as_one_graph(advances)]
     for step in range(steps):
         for learner in learners:

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
 
 from core.runtime.cards import Figure
 
@@ -37,10 +36,11 @@ class Bootstrap:
         return self.figure(key, label, lambda counts: _mean(values, counts * where))
 
     def auc(self, abnormal: np.ndarray, scores: np.ndarray) -> Figures:
+        ranks = np.unique(scores, return_inverse=True)[1]  # Sorted once for all the resamples.
+
         def measure(counts: np.ndarray) -> float | None:
-            if counts[abnormal].any() and counts[~abnormal].any():
-                return float(roc_auc_score(abnormal, scores, sample_weight=counts))
-            return None
+            ill, well = (np.bincount(ranks, counts * rows) for rows in (abnormal, ~abnormal))
+            return _mean((well.cumsum() - well / 2) / well.sum(), ill) if well.any() else None
 
         return self.figure("auc", "AUC", measure)
 

@@ -3,6 +3,7 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -15,7 +16,7 @@ from core.runtime.cards import Calibration, Description, Evaluation
 from core.runtime.engine import Engine
 from core.training.examples import Examples
 from core.training.fit import Lesson
-from core.training.manifest import Row
+from core.training.manifest import Row, read_manifest
 from core.training.metrics import Bootstrap, Figures
 
 
@@ -50,9 +51,12 @@ class Recipe(ABC):
     def new_network(self) -> Network:
         return build(self.network, self.options)
 
+    def rows(self, folder: Path) -> list[Row]:
+        return read_manifest(folder)
+
     @abstractmethod
     def example(self, row: Row) -> Examples:
-        """One row as arrays of fixed shape, through the analysis's own preprocessing."""
+        """One row as arrays, through the analysis's own preprocessing."""
 
     @abstractmethod
     def predict(self, engine: Engine, examples: Examples) -> Examples:

@@ -1,0 +1,122 @@
+"""What a working installation makes of the phantoms. Each check says what it saw, or raises."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+
+from core.analyses.findings import Result, Status
+from core.analyses.registry import ANALYSES
+from core.analyses.wording import percent
+from core.errors import CapsightError
+from core.images.geometry import PointMm
+from core.images.slide import Slide
+from core.images.volume import Volume
+from core.phantoms.demo import Demo, write_demo
+from core.readers.catalogue import scan
+from core.readers.dicom.codecs import Layout, decode
+from core.readers.series import OpenSeries
+from core.runtime.runtime import Runtime
+
+Check = Callable[[], str]
+CODECS: dict[str, tuple[str, str, dict[str, object]]] = {
+    "JPEG": ("4.50", "jpeg8_encode", {"level": 100}),
+    "lossless JPEG": ("4.70", "jpeg8_encode", {"lossless": True}),
+    "JPEG-LS": ("4.80", "jpegls_encode", {}),
+    "JPEG 2000": ("4.90", "jpeg2k_encode", {"codecformat": "j2k"}),
+    "JPEG XL": ("4.110", "jpegxl_encode", {"lossless": True}),
+}
+RAMP = np.add.outer(np.arange(32), np.arange(48) * 3).astype(np.uint8)
+
+
+def checks(folder: Path, runtime: Runtime) -> Iterator[tuple[str, Check]]:
+    """Named checks, which may write into `folder`."""
+    demo = cache(partial(write_demo, folder))
+    yield "DICOM decoders", _decoders
+    yield "NIfTI", partial(_nifti, folder)
+    yield "Slide", lambda: _slide(demo())
+    yield "Device", lambda: runtime.device.description
+    yield "Weights", partial(_weights, runtime)
+    yield "CT and nodule", lambda: _nodule(demo(), runtime)
+    yield "Video and bleeding", lambda: _bleeding(demo(), runtime)
+
+
+def _require(condition: object, otherwise: str) -> None:
+    if not condition:
+        raise CapsightError(otherwise)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[OpenSeries]:
+    catalogue = scan([path])
+    if catalogue.failures:
+        raise catalogue.failures[0]
+    with closing(catalogue.series[0].open()) as image:
+        yield OpenSeries(catalogue.series[0].info, image)
+
+
+def _run(model_id: str, path: Path, runtime: Runtime, *places_mm: PointMm) -> Result:
+    analysis = ANALYSES[model_id]
+    with _opened(path) as series:
+        result = analysis.run(analysis.request(series, places_mm), runtime)
+    _require(result.status is Status.OK, result.reason)
+    return result
+
+
+def _decoders() -> str:
+    import imagecodecs
+
+    layout = Layout(len(RAMP), len(RAMP.T), 1, RAMP.dtype, 8, 8, "MONOCHROME2", False)
+    for name, (syntax, encoder, options) in CODECS.items():
+        encoded = bytes(getattr(imagecodecs, encoder)(RAMP, **options))
+        decoded = decode(f"1.2.840.10008.1.2.{syntax}", encoded, layout).values
+        _require(np.abs(decoded - RAMP.astype(int)).max() <= 2, f"{name} gave other pixels")
+    return ", ".join(CODECS)
+
+
+def _nifti(folder: Path) -> str:
+    import SimpleITK
+
+    path = folder / "ramp.nii.gz"
+    SimpleITK.WriteImage(SimpleITK.GetImageFromArray(RAMP[None]), path)
+    with _opened(path) as series:
+        assert isinstance(series.image, Volume)
+        _require(np.array_equal(series.image.voxels, [[RAMP]]), "other voxels")
+    return "read back exactly"
+
+
+def _slide(demo: Demo) -> str:
+    with _opened(demo.slide.path) as series:
+        slide = series.image
+        assert isinstance(slide, Slide)
+        coarsest = slide.levels[-1]
+        overview = slide.read(len(slide.levels) - 1, 0, 0, coarsest.width_px, coarsest.height_px)
+    _require(overview.std() > 5, "the slide is blank")
+    _require(np.isclose(slide.microns_per_px or 0, demo.slide.microns_per_px), "wrong pixel size")
+    return f"{len(slide.levels)} levels"
+
+
+def _weights(runtime: Runtime) -> str:
+    model_ids = sorted({*ANALYSES, *(card.stem for card in runtime.models.folder.glob("*.json"))})
+    for model_id in model_ids:
+        runtime.engine(model_id)
+    return f"{', '.join(model_ids)} match their cards"
+
+
+def _nodule(demo: Demo, runtime: Runtime) -> str:
+    places_mm = (nodule.centre_mm for nodule in demo.chest.nodules)
+    findings = _run("nodule", demo.chest.ct_path, runtime, *places_mm).findings
+    large, small = (finding.probability or 0.0 for finding in findings)
+    seen = f"large spiculated {percent(large)}, small smooth {percent(small)}"
+    _require(large > runtime.models.card("nodule").threshold > small, seen)
+    return seen
+
+
+def _bleeding(demo: Demo, runtime: Runtime) -> str:
+    findings = _run("bleeding", demo.capsule.path, runtime).findings
+    _require(findings, "the painted bleed was missed")
+    seen = f"first episode in frames {findings[0].frames}"
+    _require(findings[0].key_frame in demo.capsule.bleeding_frames, seen)
+    return seen
