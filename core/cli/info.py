@@ -55,6 +55,7 @@ def _describe(series: Series) -> dict[str, Any]:
         "rows": about.rows,
         "columns": about.columns,
         "frames": about.frames,
+        "series_uid": about.uid,
     }
 
 

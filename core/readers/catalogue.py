@@ -128,7 +128,7 @@ class _Scanner:
                     self._add_folder(file.path.parent)
                 return
             self._recognised += 1
-            self._dicom.add(instance)
+            self._dicom.add(instance, named)
             if instance.truncated:
                 raise UnreadableError(file.path, "the file is truncated: pixels are missing")
         elif found is Format.PICTURE and not named:
@@ -136,6 +136,14 @@ class _Scanner:
             self._pictures.setdefault(file.folder, []).append(file)
             if not whole:
                 raise UnreadableError(file.path, "the picture is truncated or damaged")
+        elif found is Format.VIDEO:
+            from core.readers.video import video_series
+
+            series, damage = video_series(file)
+            self._series.append(series)
+            self._recognised += 1
+            if damage:
+                raise UnreadableError(file.path, damage)
         else:
             self._series.append(_single_series(file, found))
             self._recognised += 1
@@ -161,10 +169,6 @@ def _single_series(file: File, found: Format) -> Series:
         from core.readers.volumes import VolumeSeries
 
         return VolumeSeries(file)
-    if found is Format.VIDEO:
-        from core.readers.video import video_series
-
-        return video_series(file)
     if found is Format.SLIDE:
         from core.readers.slides import slide_series
 

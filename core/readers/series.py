@@ -56,6 +56,8 @@ class SeriesInfo:
     is_dicom: bool = False
     patient: Patient = field(default_factory=Patient)
     study: Study = field(default_factory=Study)
+    uid: str = ""
+    """The DICOM series' own, which its stacks share if it was split."""
     number: int | None = None
     """The series' number within its study."""
     frame_of_reference: str = ""

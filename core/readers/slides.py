@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Iterator
 from contextlib import closing
-from pathlib import Path
 
 import numpy as np
 import openslide
@@ -125,7 +124,7 @@ class SlideSeries(Series):
 
 def slide_series(file: File) -> Series:
     """A TIFF without tiles is a photograph, and opens as a picture."""
-    path: Path = file.path
+    path = file.path
     if path.suffix.lower() in (".tif", ".tiff") and not openslide.OpenSlide.detect_format(
         file.on_disk()
     ):

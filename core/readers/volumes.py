@@ -2,7 +2,12 @@
 
 import gzip
 import math
+import shutil
+import sys
+import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
@@ -35,9 +40,12 @@ class VolumeSeries(Series):
 
     def open(self, progress: Progress | None = None) -> Volume:
         try:
-            image = self._reader().Execute()
+            with _name_for_itk(self._file) as name:
+                image = sitk.ReadImage(name)
         except RuntimeError as error:
             raise UnreadableError(self._file.path, "the voxels are truncated or damaged") from error
+        except READ_ERRORS as error:
+            raise unreadable(self._file.path, error) from error
         voxels = np.asarray(_Voxels(image))
         if np.iscomplexobj(voxels):
             voxels = np.abs(voxels)
@@ -82,8 +90,9 @@ class VolumeSeries(Series):
     def _reader(self) -> sitk.ImageFileReader:
         reader = sitk.ImageFileReader()
         try:
-            reader.SetFileName(str(self._file.on_disk()))
-            reader.ReadImageInformation()
+            with _name_for_itk(self._file) as name:
+                reader.SetFileName(name)
+                reader.ReadImageInformation()
         except RuntimeError as error:
             cause = (
                 "its axes are not at right angles"
@@ -129,6 +138,18 @@ class _Voxels:
         self._image = image
         interface = sitk.GetArrayViewFromImage(image).__array_interface__
         self.__array_interface__ = {**interface, "data": (interface["data"][0], False)}
+
+
+@contextmanager
+def _name_for_itk(file: File) -> Iterator[str]:
+    """ITK aborts on a name that is not valid UTF-8, and on Windows opens only ASCII ones."""
+    path = file.on_disk()
+    if str(path).isascii() or (sys.platform != "win32" and str(path).isprintable()):
+        yield str(path)
+        return
+    suffix = ".nii.gz" if path.suffix.lower() == ".gz" else path.suffix
+    with tempfile.TemporaryDirectory(prefix="capsight-") as scratch:
+        yield str(shutil.copyfile(path, Path(scratch) / f"volume{suffix}"))
 
 
 def _steps_and_origin(image: sitk.Image) -> tuple[np.ndarray, np.ndarray]:

@@ -72,7 +72,6 @@ _TABLE = """
 00541102 CS DecayCorrection           00541300 DS FrameReferenceTime
 0062000A SQ SegmentIdentificationSequence
 0062000B US ReferencedSegmentNumber   3004000C DS GridFrameOffsetVector
-3004000E DS DoseGridScaling
 52009229 SQ SharedFunctionalGroupsSequence
 52009230 SQ PerFrameFunctionalGroupsSequence
 70531000 DS PhilipsSuvScale           70531009 DS PhilipsActivityScale

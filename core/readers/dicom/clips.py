@@ -13,7 +13,8 @@ from core.images.frames import FrameSequence
 from core.readers.dicom import pixels, values
 from core.readers.dicom.instance import Frame, Instance, fragments
 from core.readers.sources import READ_ERRORS, unreadable
-from core.readers.video import Video, index_video
+from core.readers.video import Video
+from core.readers.video_index import index_video
 
 
 class _StoredFrames(FrameSequence):

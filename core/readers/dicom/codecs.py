@@ -57,9 +57,9 @@ def decode(syntax: str, data: bytes, layout: Layout) -> Decoded:
     import imagecodecs
 
     kind, bits, is_ybr = syntax.removeprefix(_PREFIX), layout.bits_stored, layout.is_ybr
-    if kind in _JPEG_LOSSY | _JPEG_LOSSLESS and b"\xff\xd9" not in data[-64:]:
-        if data.rfind(b"\xff\xd9") < data.find(b"\xff\xda"):  # libjpeg would make up the rest.
-            raise ValueError("its JPEG data end early")
+    is_jpeg = kind in _JPEG_LOSSY or kind in _JPEG_LOSSLESS
+    if is_jpeg and data.rfind(b"\xff\xd9") < data.find(b"\xff\xda"):
+        raise ValueError("its JPEG data end early")  # libjpeg would make up the rest.
     if kind in _JPEG_LOSSY and layout.samples == 3:
         stored = "YCbCr" if _jpeg_holds_ybr(data, layout) else "RGB"
         values, is_ybr = (
@@ -117,7 +117,7 @@ def _jpeg_holds_ybr(data: bytes, layout: Layout) -> bool:
         marker, length = data[position + 1], int.from_bytes(data[position + 2 : position + 4])
         segment = data[position + 4 : position + 2 + length]
         if marker == 0xEE and segment.startswith(b"Adobe"):
-            return segment[11:12] != b"\0"
+            return any(segment[11:12])
         if marker in (0xC0, 0xC1, 0xC2):
             if segment[6::3].upper() == b"RGB":
                 return False

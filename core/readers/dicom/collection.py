@@ -18,9 +18,11 @@ class Collection:
         self._instances: dict[Hashable, list[Instance]] = {}
         self._built: dict[Hashable, list[Series]] = {}
         self._first_of: dict[Hashable, Instance] = {}
+        self._named: dict[Hashable, list[str]] = {}
         self._samples: dict[Hashable, set[int]] = {}
 
-    def add(self, instance: Instance) -> None:
+    def add(self, instance: Instance, named: bool) -> None:
+        """`named` files were picked one by one, and may be any part of their series."""
         get = instance.attributes.get
         key: Hashable = tuple(map(get, _SERIES))
         if not get("SeriesInstanceUID"):
@@ -34,12 +36,14 @@ class Collection:
             instances[instances.index(first)] = self._first_of[identity] = instance
         elif not self._is_copy(instance, first, identity):
             instances.append(instance)
+        if named:
+            self._named.setdefault(key, []).append(instance.file.path.name)
         self._built.pop(key, None)
 
     def series(self) -> list[Series]:
         for key, instances in self._instances.items():
             if key not in self._built:
-                self._built[key] = build_series(instances, key)
+                self._built[key] = build_series(instances, (key, *sorted(self._named.get(key, []))))
         return [series for key in self._instances for series in self._built[key]]
 
     def _is_copy(self, instance: Instance, first: Instance, identity: Hashable) -> bool:

@@ -22,6 +22,7 @@ from core.readers.sources import File, Member
 BIG_ENDIAN = "1.2.840.10008.1.2.2"
 _DEFLATED = "1.2.840.10008.1.2.1.99"
 _DIRECTORY = b"1.2.840.10008.1.3.10"
+_GROUPS = ("SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence")
 _ITEM, _END_OF_FRAGMENTS = b"\xfe\xff\x00\xe0", b"\xfe\xff\xdd\xe0\0\0\0\0"
 
 Span = tuple[int, int]
@@ -62,9 +63,8 @@ class Instance:
 
     def frames(self) -> list["Frame"]:
         own = self.attributes
-        if self.frame_count == 1 and "SharedFunctionalGroupsSequence" not in own:
-            if "PerFrameFunctionalGroupsSequence" not in own:
-                return [Frame(self, 0, own)]
+        if self.frame_count == 1 and own.keys().isdisjoint(_GROUPS):
+            return [Frame(self, 0, own)]
         shared = _merged(own, own.item("SharedFunctionalGroupsSequence"))
         groups = own.get("PerFrameFunctionalGroupsSequence", [])
         return [
@@ -102,7 +102,7 @@ def read_instance(file: File, stream: IO[bytes], head: bytes) -> Instance:
     attributes, pixels = instance.attributes, instance.pixels
     if pixels is None:
         if not instance.is_directory and _promises_pixels(attributes):
-            raise UnreadableError(file.path, "the file is truncated: it ends before its pixels")
+            raise UnreadableError(file.path, "the file ends before its pixels; it may be truncated")
         return instance
     rows, columns = attributes.integer("Rows"), attributes.integer("Columns")
     instance.frame_count = frames = attributes.integer("NumberOfFrames") or 1

@@ -45,7 +45,8 @@ def load(stack: Stack, progress: Progress) -> Volume:
                 else:
                     too_wide.append(cell)
             except UnreadableError as error:
-                errors[cell] = error
+                # Its traceback would keep the volume alive in a cycle.
+                errors[cell] = UnreadableError(error.path, error.cause)
         return len(cells)
 
     cells = list(frames)

@@ -79,11 +79,8 @@ def read_stored(frame: Frame) -> np.ndarray:
 def to_8_bits(rgb: np.ndarray, attributes: Attributes) -> np.ndarray:
     if rgb.dtype == np.uint8:
         return rgb
-    if attributes.code("PhotometricInterpretation") == "PALETTE COLOR":
-        # Some palettes keep 8-bit entries in 16-bit words.
-        bits = 16 if rgb.max() > 255 else 8
-    else:
-        bits = attributes.integer("BitsStored", 8 * rgb.itemsize)
+    palette = attributes.code("PhotometricInterpretation") == "PALETTE COLOR"
+    bits = 16 if palette else attributes.integer("BitsStored", 8 * rgb.itemsize)
     return (rgb >> max(0, bits - 8)).astype(np.uint8)
 
 
@@ -112,9 +109,11 @@ def _palette(instance: Instance, dtype: np.dtype) -> np.ndarray:
 
     every_value = np.arange(256**dtype.itemsize).astype(dtype)
     try:
-        return palette(instance.file, every_value)
+        table = palette(instance.file, every_value)
     except Exception as error:  # pydicom has no common base for what malformed files raise.
         raise ValueError("its palette is missing or malformed") from error
+    # Some palettes keep 8-bit entries in 16-bit words.
+    return table if table.max() > 255 else table.astype(np.uint8)
 
 
 def _ybr_to_rgb(values: np.ndarray, layout: Layout) -> np.ndarray:

@@ -207,7 +207,7 @@ def _info(key: str, kind: Kind, instances: Sequence[Instance], frames: int) -> S
         modality,
         is_dicom=True,
         patient=Patient(
-            attributes.text("PatientName"),
+            attributes.text("PatientName").rstrip("="),
             attributes.text("PatientID"),
             attributes.code("PatientBirthDate"),
             attributes.code("PatientSex"),
@@ -217,6 +217,7 @@ def _info(key: str, kind: Kind, instances: Sequence[Instance], frames: int) -> S
             attributes.code("StudyDate"),
             attributes.text("StudyDescription"),
         ),
+        uid=attributes.code("SeriesInstanceUID"),
         number=None if number is None else int(number),
         frame_of_reference=attributes.code("FrameOfReferenceUID"),
         attenuation_corrected=modality == "PT" and is_attenuation_corrected(attributes),

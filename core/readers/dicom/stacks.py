@@ -1,9 +1,10 @@
 """Sorting one series' frames into stacks of phases and slices."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
+from itertools import count, pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -202,8 +203,8 @@ def _passes(places: np.ndarray) -> list[int]:
     """For each frame in instance order, which pass through the patient it belongs to."""
     steps = np.diff(places)
     if np.mean(steps == 0) > 0.25:  # Numbered place by place, not pass by pass.
-        visits: dict[int, int] = {}
-        return [visits.__setitem__(p, visits.get(p, 0) + 1) or visits[p] for p in places.tolist()]
+        visits: defaultdict[int, Iterator[int]] = defaultdict(count)
+        return [next(visits[place]) for place in places.tolist()]
     passes, seen, number = [], set(), 0
     for place in places.tolist():
         if place in seen:
