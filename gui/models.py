@@ -60,17 +60,29 @@ class Models:
         from core.analyses.registry import ANALYSES
 
         analyses = ANALYSES if self._analyses is None else self._analyses
-        return [self._offer(a, series) for a in analyses.values() if a.kind is series.info.kind]
+        # A model of another kind may still fit, as a slide model fits a photograph.
+        return [
+            self._offer(analysis, series)
+            for analysis in analyses.values()
+            if analysis.kind is series.info.kind or not analysis.misfit(analysis.request(series))
+        ]
 
     def run(
-        self, offer: Offer, series: OpenSeries, place_mm: PointMm | None, progress: Progress
+        self,
+        offer: Offer,
+        series: OpenSeries,
+        place_mm: PointMm | None,
+        progress: Progress,
+        **fields: object,
     ) -> Result:
         if not self.device:
             before_torch()
             progress.check()
             self.device = self.runtime.device.description
         progress.check()
-        request = offer.analysis.request(series, (place_mm,) if place_mm else (), vouched=True)
+        request = offer.analysis.request(
+            series, (place_mm,) if place_mm else (), vouched=True, **fields
+        )
         return offer.analysis.run(request, self.runtime, progress)
 
     def rehearse(self, offer: Offer, series: OpenSeries, progress: Progress) -> None:

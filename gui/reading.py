@@ -72,8 +72,8 @@ class Reading(QObject):
             on_done=partial(self._take_offers, asked, preferences),
         )
 
-    def run(self, model_id: str, place_mm: PointMm | None = None) -> None:
-        """A new answer for the whole series, or for one place, replaces the old one."""
+    def run(self, model_id: str, place_mm: PointMm | None = None, **fields: object) -> None:
+        """Replaces any answer for the same place, or the whole series. `fields` join the request."""
         assert self.offers
         offer, run = self.offers[model_id], Run(model_id, place_mm)
         for old in self.runs_of(model_id):
@@ -82,7 +82,7 @@ class Reading(QObject):
                 self._drop(old)
         self.runs.append(run)
         run.job = self._jobs.start(
-            partial(self._models.run, offer, self.series, place_mm),
+            partial(self._models.run, offer, self.series, place_mm, **fields),
             self,
             Lane.MODEL,
             title=offer.analysis.title,
@@ -160,7 +160,8 @@ class Reading(QObject):
         self.changed.emit()
 
     def _finish(self, run: Run, result: Result) -> None:
-        run.job, run.finished = None, result.status is not Status.FAILED
+        run.job = None
+        run.finished = result.status is not Status.FAILED and not result.needs_pixel_size
         ids = {finding.id for finding in result.findings}
         for old in self.runs_of(run.model):
             if old is not run and old.result and any(f.id in ids for f in old.result.findings):

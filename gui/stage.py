@@ -3,15 +3,18 @@
 import gc
 import weakref
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
+from core.analyses.findings import Result
+from core.analyses.overlays import ScoreTrack
 from core.errors import CancelledError, CapsightError
 from core.images.volume import Volume
-from core.readers.series import Image, Kind, OpenSeries, Series, SeriesInfo
+from core.readers.series import Image, Kind, OpenSeries, Series, SeriesInfo, TagRow
 from gui import keys, wording
 from gui.jobs import Job, JobRunner, Lane
 from gui.library import Library
@@ -127,6 +130,12 @@ class Stage(QStackedWidget):
         tools = [None, *(i for i, o in offers.items() if o.analysis.place_prompt and not o.refusal)]
         self.arm(tools[(tools.index(self.armed) + 1) % len(tools)])
 
+    def run(self, model_id: str, microns_per_px: float | None) -> None:
+        if self.reading and self.workspace:
+            self.overlays_shown = True
+            view_px = self.workspace.view_px()
+            self.reading.run(model_id, microns_per_px=microns_per_px, view_px=view_px)
+
     def show_overlays(self, shown: bool) -> None:
         self.overlays_shown = shown
         self._results_changed()
@@ -157,6 +166,10 @@ class Stage(QStackedWidget):
             on_failed=fail,
             on_cancelled=partial(on_failed, CancelledError()) if on_failed else None,
         )
+
+    def tags(self, key: str, phase: int, index: int) -> list[TagRow]:
+        series = self._library.series.get(key)
+        return series.tags(phase, index) if series else []
 
     def notify(self, text: str) -> None:
         self.noticed.emit(text)
@@ -210,7 +223,8 @@ class Stage(QStackedWidget):
 
     def _results_changed(self) -> None:
         if self.workspace and self.reading:
-            self.workspace.show_results(self.reading.results if self.overlays_shown else ())
+            results = self.reading.results
+            self.workspace.show_results(results if self.overlays_shown else [*map(_bare, results)])
         self.changed.emit()
 
     def _placed(self, point_mm: Sequence[float]) -> None:
@@ -255,6 +269,12 @@ class Stage(QStackedWidget):
         self.jobs.after_cancelled(image.close)
         if isinstance(image, Volume):
             QTimer.singleShot(RECLAIM_DELAY_MS, self, partial(_reclaim, weakref.ref(image)))
+
+
+def _bare(result: Result) -> Result:
+    """Without anything that is drawn over the image. A score track lies beside it, and stays."""
+    tracks = tuple(overlay for overlay in result.overlays if isinstance(overlay, ScoreTrack))
+    return replace(result, findings=(), overlays=tracks)
 
 
 def _reclaim(volume: weakref.ref[Volume]) -> None:

@@ -71,6 +71,7 @@ class MainWindow(QWidget):
         self.browser.series.chosen.connect(self.open_series)
         self.browser.series.chosen_beside.connect(self._show_beside)
         self.inspector.findings.chosen.connect(self._go_to_finding)
+        self.inspector.models.run_asked.connect(self.stage.run)
         self.inspector.models.tool_chosen.connect(self.stage.arm)
         self._follow_stage()
 

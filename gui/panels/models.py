@@ -3,7 +3,7 @@
 from functools import partial
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QCheckBox, QFrame, QPushButton, QWidget
+from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QFrame, QPushButton, QWidget
 
 from core.analyses.findings import Status
 from gui import wording
@@ -64,15 +64,21 @@ class ModelRow(QFrame):
         self.always.toggled.connect(partial(preferences.set_always_runs, analysis.id))
         for control in (self.button, self.always):
             control.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.pixel_size = QDoubleSpinBox(decimals=3, maximum=100, singleStep=0.05)
+        self.pixel_size.setSuffix(" µm/px")
+        self.pixel_size.setSpecialValueText("Enter µm/px")
+        self.pixel_size.hide()
         controls = row(self.button, self.always, STRETCH)
-        self.setLayout(column(heading, self.status, controls, margin=8, spacing=4))
+        self.setLayout(column(heading, self.status, self.pixel_size, controls, margin=8, spacing=4))
         self.always.setVisible(not (placing or offer.runs_unasked or offer.doubt or offer.refusal))
 
     def follow(self, runs: list[Run]) -> None:
         text, role = status_of(self.offer, runs)
         self.status.setText(text)
         set_role(self.status, role)
-        settled = any(run.job or run.finished for run in runs)
+        if any(run.result and run.result.needs_pixel_size for run in runs):
+            self.pixel_size.show()
+        settled = self.pixel_size.isHidden() and any(run.job or run.finished for run in runs)
         self.button.setVisible(
             not self.offer.refusal and (self.button.isCheckable() or not settled)
         )
@@ -85,6 +91,8 @@ class ModelRow(QFrame):
 class ModelsPanel(QWidget):
     tool_chosen = Signal(object)
     """The id of the model whose place tool the user wants, or `None` for no tool."""
+    run_asked = Signal(str, object)
+    """A model's id, and the pixel size in µm if the user has given one."""
 
     def __init__(self, preferences: Preferences) -> None:
         super().__init__()
@@ -99,7 +107,9 @@ class ModelsPanel(QWidget):
         if [row.offer for row in self.rows.values()] != list(offers.values()) or not reading:
             self._rebuild(reading)
         waiting = not reading or reading.offers is None
-        self.note.setText("Not analysed yet." if waiting else "No model reads this kind of image.")
+        self.note.setText(
+            "Not analysed yet." if waiting else "Not analysed: no model fits this image."
+        )
         self.note.setVisible(not offers)
         if reading:
             for model_id, model_row in self.rows.items():
@@ -118,12 +128,12 @@ class ModelsPanel(QWidget):
             return
         for model_id, offer in reading.offers.items():
             model_row = self.rows[model_id] = ModelRow(offer, self._preferences)
-            model_row.button.clicked.connect(partial(self._pressed, reading, model_id))
+            model_row.button.clicked.connect(partial(self._pressed, model_id))
             self._column.addWidget(model_row)
 
-    def _pressed(self, reading: Reading, model_id: str) -> None:
+    def _pressed(self, model_id: str) -> None:
         button = self.rows[model_id].button
         if button.isCheckable():
             self.tool_chosen.emit(model_id if button.isChecked() else None)
         else:
-            reading.run(model_id)
+            self.run_asked.emit(model_id, self.rows[model_id].pixel_size.value() or None)

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QWidget
 
 from core.analyses.findings import Finding, Result
 from core.errors import CapsightError
-from core.readers.series import OpenSeries, SeriesInfo
+from core.readers.series import OpenSeries, SeriesInfo, TagRow
 from gui.jobs import Job, JobRunner
 from gui.keys import Binding
 
@@ -36,6 +36,9 @@ class Host(Protocol):
         on_failed: Callable[[CapsightError], object] | None = None,
     ) -> Job:
         """Read another series in full, in the background. The window shows any failure."""
+
+    def tags(self, key: str, phase: int, index: int) -> list[TagRow]:
+        """As `Series.tags`. It reads a file, so call it in a job."""
 
     def notify(self, text: str) -> None:
         """Show a notice above the workspace until the user dismisses it."""
@@ -91,6 +94,10 @@ class Workspace(QWidget):
     def shown(self) -> Sequence[SeriesInfo]:
         """Every series on screen, the main one first, for the identity banner."""
         return (self.series.info,)
+
+    def view_px(self) -> tuple[float, float, float, float] | None:
+        """Left, top, width and height of the part of a slide on screen, to be analysed first."""
+        return None
 
     def is_idle(self) -> bool:
         """False while a redraw is owed that is not one of `host.jobs`. Playback counts as idle."""

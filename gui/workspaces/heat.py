@@ -14,13 +14,13 @@ from gui import theme
 from gui.widgets import ElidedLabel, label, plain_tip, row, slider
 
 SMOOTH_SIZE_PX = 256
-# Blue through green to yellow: hues that neither mucosa, blood nor H&E has.
+# Blue to cyan: mixed with mucosa, yellow or green would pass for bile.
 _STOPS = {
-    0: (40, 70, 220, 0),
-    40: (40, 70, 220, 0),
-    100: (20, 150, 235, 190),
-    170: (30, 220, 160, 240),
-    255: (225, 255, 70, 255),
+    0: (60, 50, 230, 0),
+    40: (60, 50, 230, 0),
+    100: (40, 80, 255, 190),
+    170: (0, 170, 255, 240),
+    255: (70, 255, 255, 255),
 }
 _RGBA = np.stack(
     [np.interp(range(256), list(_STOPS), channel) for channel in zip(*_STOPS.values(), strict=True)]

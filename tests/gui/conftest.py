@@ -50,6 +50,9 @@ class FakeHost(QObject):
             on_failed=on_failed,
         )
 
+    def tags(self, key, phase, index):
+        return next(s for s in self.series if s.info.key == key).tags(phase, index)
+
     def notify(self, text):
         self.notices.append(text)
 

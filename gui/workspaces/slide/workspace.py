@@ -73,6 +73,10 @@ class SlideWorkspace(Workspace):
             margin = max(bounds.width(), bounds.height()) / 4
             self.view.frame(bounds + QMarginsF(margin, margin, margin, margin))
 
+    def view_px(self) -> tuple[float, float, float, float]:
+        seen = self.view.visible_px
+        return seen.x(), seen.y(), seen.width(), seen.height()
+
     def is_idle(self) -> bool:
         return any(
             key in self.tiles.cache for key in [self.view.pyramid.top, *self.view.visible_tiles]
@@ -126,6 +130,7 @@ def _prepare(results: Sequence[Result], heatmaps: list[Heatmap], progress: Progr
         for overlay in finding.overlays
         if isinstance(overlay, Contour)
     ]
-    outlines = [QPolygonF([QPointF(*xy) for xy in c.polygon_px.tolist()]) for c in contours]
+    rings = (ring for contour in contours for ring in (contour.polygon_px, *contour.holes_px))
+    outlines = [QPolygonF([QPointF(*xy) for xy in ring.tolist()]) for ring in rings]
     maps = [(heatmap.bounds_px, heatmap.at(0)) for heatmap in heatmaps]
     return outlines, [(QRectF(*at), heat_image(heat)) for at, heat in maps if heat is not None]
