@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
@@ -72,8 +73,8 @@ class Reading(QObject):
             on_done=partial(self._take_offers, asked, preferences),
         )
 
-    def run(self, model_id: str, place_mm: PointMm | None = None, **fields: object) -> None:
-        """Replaces any answer for the same place, or the whole series. `fields` join the request."""
+    def run(self, model_id: str, place_mm: PointMm | None = None, **fields: Any) -> None:
+        """Replaces any answer for that place, or for the series. `fields` join the request."""
         assert self.offers
         offer, run = self.offers[model_id], Run(model_id, place_mm)
         for old in self.runs_of(model_id):
@@ -167,7 +168,7 @@ class Reading(QObject):
             if old is not run and old.result and any(f.id in ids for f in old.result.findings):
                 self._drop(old)
         self._advance(run, result)
-        if result.status is Status.FAILED:
+        if result.status is Status.FAILED or (run.place_mm and result.status is not Status.OK):
             self.failed.emit(result.reason)
         elif run.place_mm and result.findings:
             self.answered.emit(result.findings[0].id)

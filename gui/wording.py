@@ -6,6 +6,7 @@ from core.analyses.findings import Finding
 from core.readers.series import Kind, SeriesInfo
 
 _UNITS = {"mm": "mm", "mm2": "mm²", "mm3": "mm³", "ms": "ms", "hu": "HU", "ml": "ml"}
+_INITIALS = {word.lower(): word for word in ("SUV", "LV", "RV", "T1")}
 
 
 def count(number: int, noun: str) -> str:
@@ -25,7 +26,7 @@ def measurement(name: str, value: float) -> str:
     *words, last = name.split("_")
     amount = f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
     parts = [*words, amount, _UNITS[last]] if last in _UNITS else [*words, last, amount]
-    return sentence(" ".join(parts))
+    return sentence(" ".join(_INITIALS.get(part, part) for part in parts))
 
 
 def location(finding: Finding) -> str:

@@ -69,13 +69,16 @@ class SliderBank(QWidget):
         self.sliders: list[QSlider] = []
         grid = QGridLayout()
         grid.setVerticalSpacing(1)
+        grid.setHorizontalSpacing(8)
         rows = -(-len(latent.values) // SLIDER_COLUMNS)
         for number in range(len(latent.values)):
             control = slider(f"{latent.label} {number + 1}", -SLIDER_STEPS, SLIDER_STEPS, 0)
             control.valueChanged.connect(self._render)
             self.sliders.append(control)
             across, down = divmod(number, rows)
-            grid.addWidget(label(str(number + 1), "muted"), down, 2 * across)
+            grid.addWidget(
+                label(str(number + 1), "muted"), down, 2 * across, Qt.AlignmentFlag.AlignRight
+            )
             grid.addWidget(control, down, 2 * across + 1)
         heading = row(label(latent.label, "muted"), STRETCH, self.reset_button)
         self.setLayout(column(heading, grid, spacing=0))

@@ -116,6 +116,7 @@ class FindingsList(QTableView):
         self._model.entries = [Entry(r, finding) for r in results for finding in r.findings]
         self._rows_by_id = {entry.finding.id: row for row, entry in enumerate(self.entries)}
         self._model.endResetModel()
+        self.doItemsLayout()
         self.verticalScrollBar().setValue(scrolled)
 
     def choose(self, finding_id: str) -> None:

@@ -57,7 +57,7 @@ class ModelRow(QFrame):
         heading.addWidget(self.card_button)
         self.status = label(wrap=True)
         placing = bool(analysis.place_prompt)
-        self.button = QPushButton("Mark on the image" if placing else "Run")
+        self.button = QPushButton("Mark on the image (N)" if placing else "Run")
         self.button.setCheckable(placing)
         self.always = QCheckBox("Always run")
         self.always.setChecked(preferences.always_runs(analysis.id))

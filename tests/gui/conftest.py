@@ -1,12 +1,21 @@
 import gc
+import threading
+from types import SimpleNamespace
 
 import pytest
-from PySide6.QtCore import QEvent, QObject
-from PySide6.QtWidgets import QApplication
+from PySide6.QtCore import QEvent, QObject, QPoint, QPointF, Qt
+from PySide6.QtGui import QWheelEvent
+from PySide6.QtWidgets import QApplication, QLabel
 
-from core.readers.series import OpenSeries
+from core.analyses.analysis import Analysis
+from core.analyses.findings import Finding
+from core.readers.series import Kind, OpenSeries
+from core.runtime.cards import Card, Description, Evaluation, Figure
 from gui import theme
 from gui.jobs import JobRunner, Lane
+from gui.models import Models
+from gui.preferences import Preferences
+from gui.window import MainWindow
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -62,3 +71,110 @@ def host(qapp):
     host = FakeHost()
     yield host
     host.jobs.shut_down()
+
+
+@pytest.fixture
+def card():
+    def figures(value):
+        return {"auc": Figure(label="AUC", value=value, low=value - 0.2, high=value + 0.05)}
+
+    words = dict.fromkeys(Description.model_fields, "<b>text</b>") | {"limits": ("One limit",)}
+    return Card(
+        id="stub",
+        about=Description(**words),
+        network="net",
+        options={},
+        settings={},
+        seed=1,
+        labels=("normal", "abnormal"),
+        calibration=None,
+        threshold=0.5,
+        evaluation=Evaluation(
+            method="Five folds",
+            images=100,
+            patients=20,
+            unseen=True,
+            figures=figures(0.9),
+            baseline="Mean colour",
+            baseline_figures=figures(0.6),
+        ),
+        trained_on=(),
+        sha256="0" * 64,
+    )
+
+
+class Stub(Analysis):
+    """Streams one finding, waits at `gate`, then gives `findings`. Tests set its attributes."""
+
+    id = "stub"
+    title = "Stub"
+    kind = Kind.FRAMES
+    roles = ("image",)
+    unasked = True
+    error = None
+
+    def __init__(self):
+        self.gate = threading.Event()
+        self.gate.set()
+        self.requests = []
+        self.findings = (
+            Finding("a", "Thing", 1.0, frames=(60, 70), key_frame=65),
+            Finding("b", "Thing", 0.6, frames=(5, 9), key_frame=7, caution="Dark frames."),
+        )
+
+    def misfit(self, request):
+        return None if request.inputs["image"].info.kind is self.kind else "Another kind."
+
+    def runs_unasked(self, runtime):
+        return self.unasked
+
+    def _analyse(self, request, runtime, progress):
+        self.requests.append(request)
+        if self.error:
+            raise self.error
+        findings = tuple(Finding(str(p), "Spot", 0.0, point_mm=p) for p in request.places_mm)
+        findings = findings or self.findings
+        progress.partial(self._result(request, runtime, findings[:1]))
+        while not self.gate.wait(0.005):
+            progress.step(1, 2)
+        return self._result(request, runtime, findings)
+
+
+@pytest.fixture
+def stub():
+    return Stub()
+
+
+@pytest.fixture
+def window(qtbot, tmp_path, stub, card):
+    """The main window, with `stub` as its only model. `settle` waits until it is idle."""
+    runtime = SimpleNamespace(
+        models=SimpleNamespace(card=lambda _: card), device=SimpleNamespace(description="Test GPU")
+    )
+    window = MainWindow(Preferences(tmp_path / "window.ini"), Models({"stub": stub}, runtime))
+    qtbot.addWidget(window)
+    window.resize(1366, 768)
+    with qtbot.waitActive(window):
+        window.show()
+        window.activateWindow()
+    window.settle = lambda: qtbot.waitUntil(lambda: window.is_idle, timeout=30_000)
+    return window
+
+
+@pytest.fixture
+def texts():
+    """Everything that a widget's visible labels say."""
+    return lambda widget: "\n".join(
+        label.text() for label in widget.findChildren(QLabel) if label.isVisible()
+    )
+
+
+@pytest.fixture
+def turn_wheel():
+    def turn(widget, notches, at=(10, 10)):
+        none = Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier, Qt.ScrollPhase.NoScrollPhase
+        turned = QPoint(0, round(120 * notches))
+        event = QWheelEvent(QPointF(*at), QPointF(*at), QPoint(), turned, *none, False)
+        QApplication.sendEvent(widget, event)
+
+    return turn
