@@ -5,13 +5,19 @@ from typing import Any
 
 from core.networks.bcscnet import BCSCNet
 from core.networks.capsnet import CapsNet
+from core.networks.lenet import VotingLeNets
 from core.networks.multiscale import MultiScaleFCN
 from core.networks.network import Network
+from core.networks.unet import AnyContrastUNet, ClickUNet, SearchUNet
 
 NETWORKS: dict[str, Callable[..., Network]] = {
     "bcscnet": BCSCNet,
     "capsnet": CapsNet,
     "multiscale-fcn": MultiScaleFCN,
+    "voting-lenets": VotingLeNets,
+    "any-contrast-unet": AnyContrastUNet,
+    "click-unet": ClickUNet,
+    "search-unet": SearchUNet,
 }
 
 

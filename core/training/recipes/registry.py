@@ -2,6 +2,11 @@
 
 from core.training.recipe import Recipe
 from core.training.recipes.bleeding import BleedingRecipe
+from core.training.recipes.breast import BreastRecipe
+from core.training.recipes.invasive import InvasiveRecipe
 from core.training.recipes.nodule import NoduleRecipe
 
-RECIPES: dict[str, Recipe] = {recipe.id: recipe for recipe in (NoduleRecipe(), BleedingRecipe())}
+RECIPES: dict[str, Recipe] = {
+    recipe.id: recipe
+    for recipe in (NoduleRecipe(), BleedingRecipe(), InvasiveRecipe(), BreastRecipe())
+}

@@ -1,0 +1,129 @@
+"""The whole-slide heatmap, beside an OpenSlide loop that feeds the same network.
+
+The slide is generated once: 100,000 × 80,000 pixels at 0.25 µm, half of it tiles of a real section.
+"""
+
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import islice, product
+from pathlib import Path
+
+import cv2
+import imagecodecs
+import numpy as np
+import openslide
+import tifffile
+import torch
+
+from benchmarks.harness import DATA, Row, print_table
+from core.analyses.histology.section import Section
+from core.analyses.histology.tissue import LEAST_TISSUE, stained
+from core.analyses.invasive.analysis import OUTLINE_THRESHOLD, InvasiveAnalysis
+from core.analyses.invasive.heat import CELL, WINDOW, HeatGrid
+from core.analyses.invasive.scale import SCALE
+from core.analyses.overlays import Heatmap
+from core.images.slide import Slide
+from core.progress import Progress
+from core.readers.catalogue import scan
+from core.readers.series import OpenSeries
+from core.runtime.runtime import Runtime
+
+WIDTH_PX, HEIGHT_PX, MICRONS_PER_PX = 100_000, 80_000, 0.25
+TILE_PX = 256
+DOWNSAMPLES = (1, 4, 16, 64, 256)
+READ_LEVEL = 2
+STEP_PX = round(SCALE.microns_per_px / MICRONS_PER_PX)
+PEER_BATCH = 64
+SLIDE = Path(tempfile.gettempdir()) / "capsight-benchmark-heatmap.tiff"
+
+
+def write_slide(path: Path) -> None:
+    section = tifffile.imread(DATA / "samples" / "slides" / "breast-section.tiff")
+    share = cv2.blur(stained(section).astype(np.float32), (768, 768), borderType=0)
+    x, y = cv2.minMaxLoc(share)[3]
+    tissue = section[y - 384 : y + 384, x - 384 : x + 384]
+    draft = path.with_suffix(".part")
+    with tifffile.TiffWriter(draft, bigtiff=True) as tiff:
+        for downsample in DOWNSAMPLES:
+            tiff.write(
+                _tiles(tissue, downsample),
+                shape=(HEIGHT_PX // downsample, WIDTH_PX // downsample, 3),
+                dtype=np.uint8,
+                photometric="ycbcr",
+                tile=(TILE_PX, TILE_PX),
+                compression="jpeg",
+                subfiletype=int(downsample > 1),
+                resolution=(1e4 / (MICRONS_PER_PX * downsample),) * 2,
+                resolutionunit="CENTIMETER",
+                metadata=None,
+            )
+    draft.replace(path)
+
+
+def _tiles(tissue: np.ndarray, downsample: int) -> Iterator[bytes]:
+    """The tissue repeated over the middle half. Fine levels repeat a corner, to be written fast."""
+    zoom = STEP_PX / downsample
+    repeat = cv2.resize(tissue[:24, :24] if zoom > 2 else tissue, None, fx=zoom, fy=zoom)
+    width, height = WIDTH_PX // downsample, HEIGHT_PX // downsample
+    encoded: dict[tuple[int, int, bytes], bytes] = {}
+    span = np.arange(TILE_PX)
+    for top, left in product(range(0, height, TILE_PX), range(0, width, TILE_PX)):
+        glass = np.abs(left + span - width / 2) > width / 4
+        key = top % len(repeat), left % len(repeat), glass.tobytes()
+        if key not in encoded:
+            tile = repeat[np.ix_((top + span) % len(repeat), (left + span) % len(repeat))]
+            tile[:, glass] = 243
+            encoded[key] = bytes(imagecodecs.jpeg8_encode(tile, level=80))
+        yield encoded[key]
+
+
+def openslide_loop(runtime: Runtime, shape: tuple[int, ...]) -> np.ndarray:
+    """The same windows, one read each, skipping glass by a thumbnail; eager float32 batches."""
+    network = runtime.engine("invasive").reference.to(runtime.device.type)
+    scores = np.full(shape, np.nan, np.float32)
+    with openslide.OpenSlide(SLIDE) as slide, torch.no_grad():
+        overview = np.array(slide.get_thumbnail((1024, 1024)))
+        share = cv2.resize(stained(overview) * 1.0, shape[::-1], interpolation=cv2.INTER_AREA)
+        places = iter(np.argwhere(share >= LEAST_TISSUE).tolist())
+        side = WINDOW * STEP_PX // DOWNSAMPLES[READ_LEVEL]
+        while batch := list(islice(places, PEER_BATCH)):
+            corners = ((column * CELL * STEP_PX, row * CELL * STEP_PX) for row, column in batch)
+            regions = (slide.read_region(corner, READ_LEVEL, (side, side)) for corner in corners)
+            windows = np.array([one.convert("RGB").reduce(side // WINDOW) for one in regions])
+            outputs = network(torch.from_numpy(windows).to(runtime.device.type))
+            scores[*np.transpose(batch)] = outputs["scores"][:, 0].cpu().numpy()
+    return scores
+
+
+def rows() -> Iterator[Row]:
+    if not SLIDE.exists():
+        write_slide(SLIDE)
+    runtime, analysis, (series,) = Runtime(), InvasiveAnalysis(), scan([SLIDE]).series
+    runtime.engine(analysis.id)
+    partials: list[float] = []
+    with closing(series.open()) as slide:
+        assert isinstance(slide, Slide)
+        start = time.perf_counter()
+        progress = Progress(on_partial=lambda _: partials.append(time.perf_counter() - start))
+        result = analysis.run(analysis.request(OpenSeries(series.info, slide)), runtime, progress)
+        ours_s = time.perf_counter() - start
+        grid = HeatGrid(Section(slide, MICRONS_PER_PX, SCALE))
+        list(grid.batches(grid.blocks(None), None))  # Finds the tissue, for the peer's map.
+    yield Row("Heatmap: first part shown", partials[0] * 1000, "ms")
+    start = time.perf_counter()
+    grid.scores = openslide_loop(runtime, grid.scores.shape)
+    peer_s = time.perf_counter() - start
+    target = f"{30 if runtime.device.type == 'cpu' else 3} s; 3×"
+    task = f"Heatmap of a 25 × 20 mm slide ({runtime.device.description})"
+    yield Row(task, ours_s, "s", "OpenSlide loop, eager float32", peer_s, target)
+    (heatmap,) = (one for one in result.overlays if isinstance(one, Heatmap))
+    levels = heatmap.at(0), grid.levels(runtime.models.card(analysis.id))
+    ours, theirs = (np.asarray(one) >= OUTLINE_THRESHOLD * 255 for one in levels)
+    agreement = 2 * (ours & theirs).sum() / (ours.sum() + theirs.sum())
+    yield Row("Heatmap: agreement with that loop", agreement, "Dice", target="0.95")
+
+
+if __name__ == "__main__":
+    print_table(rows())

@@ -1,0 +1,1 @@
+"""Benign or malignant, for a field of a breast tumour."""

@@ -1,0 +1,1 @@
+"""What the H&E models share: stains, scale and windows."""

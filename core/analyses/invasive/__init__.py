@@ -1,0 +1,1 @@
+"""Invasive carcinoma over a whole slide."""
