@@ -81,13 +81,14 @@ class Volume:
         return ", ".join(axis.label(phase) for axis in self.axes)
 
     def phases_along(self, axis: PhaseAxis, phase: int) -> list[int]:
-        """The phases that differ from `phase` on `axis` alone, `phase` included."""
+        """The phases that differ from `phase` on `axis` alone, `phase` included.
+
+        If there are no others, the axes change together, and all phases are given.
+        """
         others = [other.values for other in self.axes if other is not axis]
-        return [
-            candidate
-            for candidate in range(len(self.voxels))
-            if all(values[candidate] == values[phase] for values in others)
-        ]
+        every = list(range(len(self.voxels)))
+        along = [one for one in every if all(values[one] == values[phase] for values in others)]
+        return along if len(along) > 1 else every
 
     def close(self) -> None:
         """Nothing is held open; every image can be closed alike."""

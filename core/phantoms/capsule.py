@@ -21,9 +21,8 @@ _DRIFT_PX = 9
 def write_capsule(path: Path) -> None:
     random = np.random.default_rng(3)
     wall = _wall(random, SIZE_PX + _DRIFT_PX * FRAMES)
-    ragged = smooth_noise(random, *wall.shape[:2], 30) + 0.4 * smooth_noise(
-        random, *wall.shape[:2], 9
-    )
+    ragged = smooth_noise(random, len(wall), SIZE_PX, 30)
+    ragged += 0.4 * smooth_noise(random, len(wall), SIZE_PX, 9)
     y, x = (np.mgrid[:SIZE_PX, :SIZE_PX] / (SIZE_PX / 2) - 1).astype(np.float32)
     radius = np.hypot(x, y)
     light = ((1.08 - 0.32 * radius**2) * np.clip((1.06 - radius) * 80, 0, 1))[..., None]

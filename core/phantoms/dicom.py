@@ -51,7 +51,8 @@ def image(stored: np.ndarray, series: str, number: int = 1, **attributes: Any) -
     }
     if stored.ndim == 3:
         defaults["PlanarConfiguration"] = 0
-    data_set.update(defaults | attributes)
+    for keyword, value in (defaults | attributes).items():
+        setattr(data_set, keyword, value)
     return data_set
 
 

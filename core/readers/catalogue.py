@@ -1,5 +1,6 @@
 """Finding the series that files, folders and archives hold, without reading their pixels."""
 
+import os
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -32,7 +33,7 @@ def scan(paths: Sequence[Path], progress: Progress | None = None) -> Catalogue:
     A long scan hands catalogues to `progress.partial`, whose series may still lack files.
     """
     scanner = _Scanner(progress or Progress())
-    for path in dict.fromkeys(paths):
+    for path in paths:
         scanner.add_input(Path(path))
     return scanner.catalogue()
 
@@ -44,6 +45,7 @@ class _Scanner:
         self._series: list[Series] = []
         self._pictures: dict[str, list[File]] = {}
         self._failures: list[UnreadableError] = []
+        self._met: set[str] = set()
         self._recognised = self._done = self._total = 0
         self._next_partial = time.monotonic() + FIRST_PARTIAL_S
 
@@ -107,9 +109,19 @@ class _Scanner:
                 self._next_partial = now + max(PARTIAL_INTERVAL_S, 10 * spent_s)
 
     def _add_file(self, file: File, named: bool) -> None:
+        place = os.path.abspath(file.name)  # noqa: PTH100 (a `Path` for each file is slow)
+        # Inputs may overlap, as a folder and one inside it do. Members of a ZIP may share a name.
+        if place in self._met and not isinstance(file, Member):
+            self._recognised += 1
+            return
+        self._met.add(place)
         with file.open() as stream:
             head = stream.read(formats.HEAD_BYTES)
             found = formats.identify(file.name, head)
+            if found is Format.SLIDE:
+                from core.readers.slides import is_photograph
+
+                found = Format.PICTURE if is_photograph(file) else found
             if found is Format.DICOM:
                 instance = read_instance(file, stream, head)
             elif found is Format.PICTURE and not named:
@@ -120,8 +132,9 @@ class _Scanner:
         if found is None:
             self._reject(file, head, named)
         elif found is Format.ZIP:
-            if not isinstance(file, Member):
-                self._add_files(Archive(file).members())
+            if isinstance(file, Member):
+                raise UnreadableError(file.path, "a ZIP inside a ZIP has to be unpacked first")
+            self._add_files(Archive(file).members())
         elif found is Format.DICOM:
             if instance.is_directory:
                 if named:

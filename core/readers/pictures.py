@@ -1,11 +1,13 @@
 """One picture, or a folder of them, as a sequence of frames."""
 
+import io
 from collections.abc import Sequence
 from pathlib import Path
 from typing import IO
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from core.errors import UnreadableError
 from core.images.frames import FrameSequence
@@ -17,6 +19,9 @@ from core.readers.sources import READ_ERRORS, File, series_key
 # Failures are reported with the file's name; OpenCV would print its own as well.
 cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 
+Image.MAX_IMAGE_PIXELS = None  # `limits` has the limit.
+
+_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
 _ENDINGS = {b"\xff\xd8": b"\xff\xd9", b"\x89P": b"IEND\xaeB`\x82"}
 
 
@@ -41,22 +46,7 @@ class Pictures(FrameSequence):
 
 
 def picture_series(file: File) -> Series:
-    from PIL import Image
-
-    try:  # The header alone gives the size, so a huge picture is refused before it is decoded.
-        with file.open() as stream:
-            Image.preinit()
-            head = stream.read(16)
-            for factory, accepts in Image.OPEN.values():
-                if accepts and accepts(head) is True:
-                    stream.seek(0)
-                    limits.check_size(file.path, *factory(stream, "").size, 1)
-    except (SyntaxError, ValueError, OSError) as error:
-        raise UnreadableError(file.path, "the picture is truncated or damaged") from error
-    picture = _decode(file)
-    if picture is None:
-        raise UnreadableError(file.path, "the picture is truncated or damaged")
-    return _series(file.path, (file,), picture)
+    return _series(file.path, (file,), _read(file))
 
 
 def folder_series(files: Sequence[File]) -> list[Series]:
@@ -93,7 +83,21 @@ def _series(source: Path, files: Sequence[File], first: np.ndarray) -> Series:
 
 def _decode(file: File) -> np.ndarray | None:
     try:
-        with file.open() as stream:
-            return cv2.imdecode(np.frombuffer(stream.read(), np.uint8), cv2.IMREAD_COLOR_RGB)
-    except (cv2.error, *READ_ERRORS):
+        return _read(file)
+    except (UnreadableError, *READ_ERRORS):
         return None
+
+
+def _read(file: File) -> np.ndarray:
+    with file.open() as stream:
+        content = stream.read()
+    try:
+        # The header alone gives the size, so a huge picture is refused before it is decoded.
+        with Image.open(io.BytesIO(content), formats=_FORMATS) as header:
+            limits.check_size(file.path, header.height, header.width, 1)
+        picture = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR_RGB)
+    except (cv2.error, OSError, ValueError):
+        picture = None
+    if picture is None:
+        raise UnreadableError(file.path, "the picture is truncated or damaged")
+    return picture

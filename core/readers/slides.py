@@ -1,5 +1,6 @@
 """Whole-slide images through OpenSlide."""
 
+import math
 import threading
 from collections.abc import Iterator
 from contextlib import closing
@@ -12,7 +13,6 @@ from core.errors import UnreadableError
 from core.images.slide import Level, Slide
 from core.progress import Progress
 from core.readers.frame_series import fitted
-from core.readers.pictures import picture_series
 from core.readers.series import Kind, Series, SeriesInfo, TagRow
 from core.readers.sources import File, series_key
 
@@ -28,7 +28,8 @@ class OpenSlideImage(Slide):
     def __init__(self, file: File) -> None:
         self._file = file
         self._lock = threading.Lock()
-        self._handle = handle = self._open()
+        handle = self._open()
+        self._handle: openslide.OpenSlide | None = handle
         self.properties = dict(handle.properties)
         x, y, width, height = (
             int(self.properties.get(f"openslide.bounds-{name}", default))
@@ -48,14 +49,17 @@ class OpenSlideImage(Slide):
                 handle.level_dimensions, handle.level_downsamples, strict=True
             )
         )
-        microns = float(self.properties.get(openslide.PROPERTY_NAME_MPP_X, 0))
+        across, down = (float(self.properties.get(f"openslide.mpp-{axis}", 0)) for axis in "xy")
         low, high = MICRONS_PER_PX_RANGE
-        self.microns_per_px = microns if low <= microns <= high else None
+        plausible = low <= across <= high and math.isclose(across, down, rel_tol=0.05)
+        self.microns_per_px = (across + down) / 2 if plausible else None
         self._to_srgb = _srgb_transform(handle)
 
     def read(self, level: int, x_px: int, y_px: int, width: int, height: int) -> np.ndarray:
         corner = x_px + self.origin_px[0], y_px + self.origin_px[1]
         handle = self._handle
+        if handle is None:
+            raise UnreadableError(self._file.path, "the slide has been closed")
         try:
             region = handle.read_region(corner, level, (width, height))
         except openslide.OpenSlideError:
@@ -67,7 +71,9 @@ class OpenSlideImage(Slide):
         return np.array(region.convert("RGB"))
 
     def close(self) -> None:
-        self._handle.close()
+        """The handle closes with its last reference, so reads in other threads end safely."""
+        with self._lock:
+            self._handle = None
 
     def _read_afresh(
         self,
@@ -122,13 +128,14 @@ class SlideSeries(Series):
                     yield slide.read(0, x, y, min(PIECE_PX, width - x), min(PIECE_PX, height - y))
 
 
+def is_photograph(file: File) -> bool:
+    """A TIFF without tiles opens as a picture."""
+    plain_tiff = file.name.lower().endswith((".tif", ".tiff"))
+    return plain_tiff and not openslide.OpenSlide.detect_format(file.on_disk())
+
+
 def slide_series(file: File) -> Series:
-    """A TIFF without tiles is a photograph, and opens as a picture."""
     path = file.path
-    if path.suffix.lower() in (".tif", ".tiff") and not openslide.OpenSlide.detect_format(
-        file.on_disk()
-    ):
-        return picture_series(file)
     with closing(OpenSlideImage(file)) as slide:
         finest = slide.levels[0]
     info = SeriesInfo(

@@ -142,7 +142,7 @@ def series_key(place: str, *identity: object) -> str:
 
 def unreadable(path: Path, error: Exception) -> UnreadableError:
     if isinstance(error, UnreadableError):
-        return error
+        return UnreadableError(error.path, error.cause)  # Its traceback would keep data alive.
     if isinstance(error, OSError) and error.strerror:
         return UnreadableError(path, error.strerror.lower())
     return UnreadableError(path, f"the file is damaged ({error})")

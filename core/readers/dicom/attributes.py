@@ -79,7 +79,7 @@ _TABLE = """
 
 KEYWORDS = {int(tag, 16): keyword for tag, keyword in zip(_TABLE[::3], _TABLE[2::3], strict=True)}
 VRS = dict(zip(_TABLE[2::3], _TABLE[1::3], strict=True))
-BINARY_TYPES = {"US": np.dtype("<u2"), "UL": np.dtype("<u4"), "FD": np.dtype("<f8")}
+BINARY_TYPES = {"US": "<u2", "UL": "<u4", "FD": "<f8"}
 
 
 class Attributes(dict[str, Any]):

@@ -14,6 +14,7 @@ from core.readers.dicom import pixels, placement, values
 from core.readers.dicom.instance import Frame
 from core.readers.dicom.pet import read_pet
 from core.readers.dicom.stacks import Stack, grouped
+from core.readers.sources import unreadable
 
 MOST_THREADS = 8
 FRAMES_A_TASK = 4
@@ -45,8 +46,7 @@ def load(stack: Stack, progress: Progress) -> Volume:
                 else:
                     too_wide.append(cell)
             except UnreadableError as error:
-                # Its traceback would keep the volume alive in a cycle.
-                errors[cell] = UnreadableError(error.path, error.cause)
+                errors[cell] = unreadable(error.path, error)
         return len(cells)
 
     cells = list(frames)
@@ -97,7 +97,8 @@ def _empty_volume(stack: Stack) -> Volume:
         window=None if colour else values.window(attributes),
         inverted=values.is_inverted(attributes),
         readable=np.zeros(shape[:2], bool),
-        oriented=stack.origins_mm is not None,
+        # A mosaic tiles many slices into one picture, so its stated position fits none of them.
+        oriented=stack.origins_mm is not None and "MOSAIC" not in attributes.code("ImageType"),
         frame_of_reference=attributes.code("FrameOfReferenceUID"),
         axes=stack.axes,
         voi_lut=None if colour else values.voi_lut(attributes),

@@ -1,6 +1,6 @@
 """What a PET series states about its units, dose and timing.
 
-The rules are QIBA's, with the additions of Vácha et al., "Comprehensive Manual for SUV Computation".
+The rules are QIBA's, with the additions of Vácha et al.'s manual for SUV computation.
 """
 
 import math

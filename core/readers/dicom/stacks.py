@@ -205,7 +205,8 @@ def _passes(places: np.ndarray) -> list[int]:
     if np.mean(steps == 0) > 0.25:  # Numbered place by place, not pass by pass.
         visits: defaultdict[int, Iterator[int]] = defaultdict(count)
         return [next(visits[place]) for place in places.tolist()]
-    passes, seen, number = [], set(), 0
+    seen: set[int] = set()
+    passes, number = [], 0
     for place in places.tolist():
         if place in seen:
             seen, number = set(), number + 1
