@@ -19,6 +19,7 @@ COLOUR_MAPS = {
 _FADE_IN_LEVELS = 64
 """The lowest quarter of a fused window fades in, so background does not veil the anatomy."""
 _OUTLINE_FINENESS = 4
+_SQUARE_ON_PX = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,8 +27,8 @@ class ScreenValues:
     """A section's values at the pixels of the part of a viewport that it covers."""
 
     values: np.ndarray
-    known: np.ndarray
-    """uint8: 255 where `values` means something, else 0."""
+    known: np.ndarray | None
+    """uint8: 0 where `values` means nothing. `None` if all of it does."""
     left_px: int
     top_px: int
 
@@ -46,21 +47,21 @@ def to_screen(section: Section, viewport: Viewport) -> ScreenValues | None:
     matrix = np.column_stack([steps, corners_px[0] + steps.sum(axis=1) / 2 - low - 0.5])
     size = (high - low).astype(int).tolist()
 
-    def warp(image: np.ndarray) -> np.ndarray:
-        return cv2.warpAffine(image, matrix, size, borderMode=cv2.BORDER_REPLICATE)
-
-    finite = np.isfinite(values if values.ndim == 2 else values[..., 0])
-    if finite.all():
-        shown = warp(values)
-    else:
-        # Dividing by the share that is known keeps the unknown from darkening its neighbours.
-        share = np.maximum(warp(finite.astype(np.float32)), np.float32(1e-3))
-        shown = warp(np.where(finite if values.ndim == 2 else finite[..., None], values, 0))
-        shown /= share if values.ndim == 2 else share[..., None]
-    # Bilinear with a threshold is the same as nearest, and OpenCV has it vectorised.
-    cover = cv2.warpAffine(finite.view(np.uint8) * np.uint8(255), matrix, size)
-    known = cv2.threshold(cover, 120, 255, cv2.THRESH_BINARY)[1]
-    return ScreenValues(shown, known, int(low[0]), int(low[1]))
+    left_px, top_px = low.astype(int).tolist()
+    known = np.isfinite(values if values.ndim == 2 else values[..., 0])
+    whole = known.all()
+    square_on = np.count_nonzero(np.abs(steps * values.shape[1::-1]) > _SQUARE_ON_PX) == 2
+    if whole and square_on:
+        shown = cv2.warpAffine(values, matrix, size, borderMode=cv2.BORDER_REPLICATE)
+        return ScreenValues(shown, None, left_px, top_px)
+    # Dividing by the share that is known keeps the unknown from darkening its neighbours.
+    share = cv2.warpAffine(known.astype(np.float32), matrix, size)
+    if not whole:
+        values = np.where(known if values.ndim == 2 else known[..., None], values, np.float32(0))
+    shown, visible = cv2.warpAffine(values, matrix, size), (share >= 0.49).view(np.uint8)
+    np.maximum(share, 0.49, out=share)
+    shown /= share if values.ndim == 2 else share[..., None]
+    return ScreenValues(shown, visible, left_px, top_px)
 
 
 def _shrunk(values: np.ndarray, size_px: np.ndarray) -> np.ndarray:
@@ -88,7 +89,7 @@ def levels(
         shown = curve.take(shown, mode="clip")
     if inverted:
         shown = ~shown
-    return cv2.copyTo(shown, screen.known)
+    return shown if screen.known is None else cv2.copyTo(shown, screen.known)
 
 
 @cache
@@ -122,4 +123,4 @@ def outlines_mm(section: Section) -> list[np.ndarray]:
 def legend(colour_map: str) -> list[tuple[int, int, int]]:
     """Evenly spaced RGB colours, from the bottom of the window to its top."""
     stops = cv2.applyColorMap(np.arange(0, 256, 17, dtype=np.uint8), COLOUR_MAPS[colour_map])
-    return [(red, green, blue) for blue, green, red in stops.reshape(-1, 3).tolist()]
+    return [(int(red), int(green), int(blue)) for blue, green, red in stops.reshape(-1, 3)]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from enum import Enum
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -22,7 +23,7 @@ class Plane(Enum):
     CORONAL = (1.0, 0.0, 0.0), (0.0, 0.0, -1.0)
     SAGITTAL = (0.0, 1.0, 0.0), (0.0, 0.0, -1.0)
 
-    @property
+    @cached_property
     def normal(self) -> np.ndarray:
         return np.cross(*self.value)
 
@@ -85,7 +86,7 @@ class Viewport:
     width_px: int
     height_px: int
 
-    @property
+    @cached_property
     def normal(self) -> np.ndarray:
         """Away from the viewer."""
         return np.cross(self.right, self.down)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from numpy.typing import ArrayLike
 
 from core.images.planes import Plane, corners_mm, unit
 from core.images.sections import Section, even_depths_mm, row_sources
@@ -14,6 +13,7 @@ from core.progress import Progress
 
 VIEWS = 36
 _WIDEST_PX = 384
+_BACKGROUND_SHARE = 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +21,13 @@ class Turntable:
     """`VIEWS` projections about the stack's axis; of an axial stack, the first is from in front."""
 
     sections: tuple[Section, ...]
+    body_share: float
+    """How much of their width ever shows more than background."""
+
+    def body_corners_mm(self, view: int) -> np.ndarray:
+        corners = self.sections[view].corners_mm.reshape(2, 2, 3)
+        middles = corners.mean(axis=1, keepdims=True)
+        return (middles + (corners - middles) * self.body_share).reshape(4, 3)
 
     def axes(self, view: int) -> tuple[np.ndarray, np.ndarray]:
         """Right and down on the screen."""
@@ -46,7 +53,7 @@ def turntable(volume: Volume, phase: int, progress: Progress) -> Turntable:
     starts_mm = centre_mm - grids_mm.sum(axis=1) * (size - 1) / 2
     lines = np.zeros((len(rights), stack.shape[0], size), np.float32)
     readable = volume.readable[phase].copy()
-    for index in np.flatnonzero(readable):
+    for index in np.flatnonzero(readable).tolist():
         progress.step(index, len(readable))
         image = quoted(volume, phase, index, volume.voxels[phase, index])
         image = np.nan_to_num(image.astype(np.float32))
@@ -70,12 +77,25 @@ def turntable(volume: Volume, phase: int, progress: Progress) -> Turntable:
         tuple(
             Section(image, top_mm - across * (size - 1) / 2, down_mm, across, sources.missing)
             for image, across in zip(images, np.vstack([rights, -rights]) * step_mm, strict=True)
-        )
+        ),
+        _body_share(lines[:, readable]),
     )
 
 
+def _body_share(lines: np.ndarray) -> float:
+    if not lines.size:
+        return 1.0
+    profile = lines.mean(axis=1).max(axis=0)
+    body = np.flatnonzero(profile >= profile.min() + np.ptp(profile) * _BACKGROUND_SHARE)
+    return float(np.abs(body - (len(profile) - 1) / 2).max() * 2 + 1) / len(profile)
+
+
 def brightest_along(
-    volume: Volume, phase: int, point_mm: ArrayLike, direction: ArrayLike, reach_mm: float = np.inf
+    volume: Volume,
+    phase: int,
+    point_mm: np.ndarray,
+    direction: np.ndarray,
+    reach_mm: float = np.inf,
 ) -> np.ndarray | None:
     """Where the voxel lies that a projection shows at this point; `None` if the ray misses."""
     stack = volume.geometry

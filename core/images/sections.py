@@ -75,8 +75,11 @@ class RowSources:
     """Beyond the ends of the stack."""
 
     def mix(self, lower: np.ndarray, upper: np.ndarray | None) -> np.ndarray:
-        """float32 rows from those taken at `lower` and, if any weight calls for it, `upper`."""
-        mixed = lower.astype(np.float32)
+        """float32 rows from those taken at `lower` and, if any weight calls for it, `upper`.
+
+        `lower` may be overwritten.
+        """
+        mixed = lower.astype(np.float32, copy=False)
         if upper is not None:
             step = np.subtract(upper, mixed, dtype=np.float32)
             step *= self.weight.reshape(-1, *[1] * (mixed.ndim - 1))
@@ -99,7 +102,9 @@ def row_sources(geometry: StackGeometry, readable: np.ndarray, depths_mm: np.nda
     nearest = np.where(weight < 0.5, lower, upper)
     far = np.abs(depths_mm - knots[nearest]) > reach_mm
     outside = far & ((depths_mm < knots[0]) | (depths_mm > knots[-1]))
-    in_gap = np.isin(lower, [gap.after_slice for gap in geometry.gaps])
+    gap_follows = np.zeros(len(knots), bool)
+    gap_follows[[gap.after_slice for gap in geometry.gaps]] = True
+    in_gap = gap_follows[lower]
     mixed = ~in_gap & readable[lower] & readable[upper] & (np.abs(weight - 0.5) < 0.5 - _ON_SLICE)
     return RowSources(
         np.where(mixed, lower, nearest),

@@ -41,6 +41,8 @@ def _toggle(text: str, action: Callable[[], object], tip: str, icon: str = "") -
     button.setCheckable(True)
     if icon:
         button.setFixedSize(QSize(_ICON_BUTTON_PX, _ICON_BUTTON_PX))
+        button.setIconSize(QSize(18, 18))
+        button.setStyleSheet("padding: 0")
     return button
 
 
@@ -63,7 +65,7 @@ class Bar(QFrame):
         self.setLayout(layout)
 
     def refresh(self) -> None:
-        """Show the reading as it now is. Called for every frame, so it must stay cheap."""
+        """Show the lightbox as it now is. Called for every frame, so it must stay cheap."""
         raise NotImplementedError
 
 
@@ -94,12 +96,12 @@ class Toolbar(Bar):
             button.setMinimumWidth(44)
 
     def refresh(self) -> None:
-        reading = self._commands.reading
+        lightbox = self._commands.lightbox
         for tool, button in self.tools.items():
-            button.setChecked(tool is reading.tool and not reading.place_prompt)
-        self.tools[Shape.SPHERE].setEnabled(reading.active.base.has_depth)
+            button.setChecked(tool is lightbox.tool and not lightbox.place_prompt)
+        self.tools[Shape.SPHERE].setEnabled(lightbox.active.base.has_depth)
         for count, button in self.layouts.items():
-            button.setChecked(count == len(reading.panes))
+            button.setChecked(count == len(lightbox.panes))
 
 
 class PetBar(Bar):
@@ -119,23 +121,23 @@ class PetBar(Bar):
         self.fill(*controls, STRETCH, self.note, self.inputs)
 
     def _set_opacity(self, percent: int) -> None:
-        self._commands.then_redraw(setattr, self._commands.reading, "opacity", percent / 100)()
+        self._commands.then_redraw(setattr, self._commands.lightbox, "opacity", percent / 100)()
 
     def _ask(self) -> None:
-        if scan := self._commands.reading.pet:
+        if scan := self._commands.lightbox.pet:
             dialogs.ask_dosing(self, self._commands, scan)
 
     def refresh(self) -> None:
-        reading = self._commands.reading
-        scan, pane = reading.pet, reading.fusible_pane
+        lightbox = self._commands.lightbox
+        scan, panes = lightbox.pet, lightbox.fusible_panes
         self.setVisible(scan is not None)
         if scan is None:
             return
         for control in (self.fusion, self.colour_map, self.opacity):
-            control.setVisible(pane is not None)
-        self.fusion.setChecked(bool(pane and pane.fused))
-        self.colour_map.setText(f"{reading.colour_map} ▾")
-        self.opacity.setValue(round(reading.opacity * 100))
+            control.setVisible(bool(panes))
+        self.fusion.setChecked(any(pane.fused for pane in panes))
+        self.colour_map.setText(f"{lightbox.colour_map} ▾")
+        self.opacity.setValue(round(lightbox.opacity * 100))
         self.range.setText(f"Up to {captions.window_ends(scan)[1]} ▾")
         pet = scan.volume.pet
         self.inputs.setVisible(pet is not None and not pet.obstacle)
@@ -158,20 +160,20 @@ class PhaseBar(Bar):
         self.fill(self.play, self.axis, self.slider, self.position, self.rate)
 
     def _play(self) -> None:
-        reading = self._commands.reading
-        if reading.active.base is not reading.phased:
-            reading.active = next(
-                pane for pane in reading.panes if reading.phased in pane.scan.family
+        lightbox = self._commands.lightbox
+        if lightbox.active.base is not lightbox.phased:
+            lightbox.active = next(
+                pane for pane in lightbox.panes if lightbox.phased in pane.scan.family
             )
         self._commands.toggle_cine()
 
     def _show(self, position: int) -> None:
-        reading = self._commands.reading
-        if scan := reading.phased:
-            self._commands.then_redraw(reading.show_phase, scan, scan.phase_run[position])()
+        lightbox = self._commands.lightbox
+        if scan := lightbox.phased:
+            self._commands.then_redraw(lightbox.show_phase, scan, scan.phase_run[position])()
 
     def refresh(self) -> None:
-        scan = self._commands.reading.phased
+        scan = self._commands.lightbox.phased
         self.setVisible(scan is not None)
         if scan is None:
             return
@@ -198,28 +200,29 @@ class CompareBar(Bar):
         self.fill(self.link, self.align, STRETCH, self.alarm, STRETCH, self.end)
 
     def _end(self) -> None:
-        self._commands.reading.stop_comparing()
+        self._commands.lightbox.stop_comparing()
 
     def refresh(self) -> None:
-        reading = self._commands.reading
-        scan = reading.compared
+        lightbox = self._commands.lightbox
+        scan = lightbox.compared
         self.setVisible(scan is not None)
         if scan:
-            self.alarm.setVisible(reading.mixes_patients)
+            self.alarm.setVisible(lightbox.mixes_patients)
             self.link.setEnabled(scan.link is not None)
-            self.link.setChecked(reading.linked and scan.link is not None)
+            self.link.setChecked(lightbox.linked and scan.link is not None)
 
 
 class PixelSizeBar(Bar):
     def __init__(self, commands: Commands) -> None:
         super().__init__(commands)
         self.note = ElidedLabel(role="warning")
-        self.fill(self.note, STRETCH, tool_button("Pixel size…", self._ask, role="link"))
+        self.supply = tool_button("Pixel size…", self._ask, role="link")
+        self.fill(self.note, STRETCH, self.supply)
 
     def _scan(self) -> Scan | None:
-        reading = self._commands.reading
-        for scan in (pane.base for pane in (reading.active, *reading.panes)):
-            if not scan.volume.calibrated or reading.notebook.pixel_width_mm(scan.info.key):
+        lightbox = self._commands.lightbox
+        for scan in (pane.base for pane in (lightbox.active, *lightbox.panes)):
+            if not scan.volume.calibrated or lightbox.notebook.pixel_width_mm(scan.info.key):
                 return scan
         return None
 
@@ -230,7 +233,7 @@ class PixelSizeBar(Bar):
     def refresh(self) -> None:
         scan = self._scan()
         self.setVisible(scan is not None)
-        if scan and (width_mm := self._commands.reading.notebook.pixel_width_mm(scan.info.key)):
+        if scan and (width_mm := self._commands.lightbox.notebook.pixel_width_mm(scan.info.key)):
             self.note.setText(f"Lengths rest on a pixel size that you supplied: {width_mm:g} mm.")
         elif scan:
             self.note.setText("The file gives no pixel size, so lengths are in pixels.")

@@ -10,8 +10,9 @@ from core.images.values import SUV, value_at
 from gui import theme, wording
 from gui.panels.identity import is_identified, patient_name
 from gui.workspaces.radiology.figures import amount
+from gui.workspaces.radiology.pane import Pane
 from gui.workspaces.radiology.scan import Scan
-from gui.workspaces.radiology.state import Pane, Reading
+from gui.workspaces.radiology.state import Lightbox
 
 
 def patient(pane: Pane) -> list[str]:
@@ -76,7 +77,7 @@ def values(pane: Pane, sections: list[Section | None], point_mm: np.ndarray | No
     if point_mm is not None:
         if pane.slab or pane.plane is None:
             shown = zip(pane.fusion or [scan], sections, strict=False)
-            found = [(each, cut and cut.value_at(point_mm)) for each, cut in shown]
+            found = [(each, cut.value_at(point_mm) if cut else None) for each, cut in shown]
         else:
             found = [
                 (each, value_at(each.volume, each.phase, point_mm)) for each in scan.pair or [scan]
@@ -93,20 +94,22 @@ def values(pane: Pane, sections: list[Section | None], point_mm: np.ndarray | No
     return [*lines, f"W {width}  L {centre}" + ("" if scan.curve is None else ", curve")]
 
 
-def warnings(reading: Reading, pane: Pane, sections: list[Section | None]) -> list[tuple[str, str]]:
+def warnings(
+    lightbox: Lightbox, pane: Pane, sections: list[Section | None]
+) -> list[tuple[str, str]]:
     """Each with its colour."""
     scan, lines = pane.base, []
-    if not scan.same_patient(reading.main):
-        certain = is_identified(scan.info) and is_identified(reading.main.info)
+    if not scan.same_patient(lightbox.main):
+        certain = is_identified(scan.info) and is_identified(lightbox.main.info)
         lines.append(("DIFFERENT PATIENT" if certain else "MAY BE ANOTHER PATIENT", theme.DANGER))
-    if scan not in reading.main.family:
-        note = scan.link_note if reading.linked or scan.link is None else "Not in step"
-        lines += [(note, theme.MUTED if scan.link and reading.linked else theme.WARNING)] * bool(
+    if scan not in lightbox.main.family:
+        note = scan.link_note if lightbox.linked or scan.link is None else "Not in step"
+        lines += [(note, theme.MUTED if scan.link and lightbox.linked else theme.WARNING)] * bool(
             note
         )
-    elif reading.place_prompt and pane is reading.active:
-        lines.append((reading.place_prompt, theme.ACCENT))
-    if pane.plane and reading.framing(pane).mirrored:
+    elif lightbox.place_prompt and pane is lightbox.active:
+        lines.append((lightbox.place_prompt, theme.ACCENT))
+    if pane.plane and lightbox.framing(pane).mirrored:
         lines.append(("Mirrored", theme.WARNING))
     return lines + [(line, theme.WARNING) for line in _absences(pane, sections)]
 

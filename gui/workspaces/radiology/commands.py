@@ -1,7 +1,6 @@
-"""What keys, menus and buttons can do to a reading, and the table of keys."""
+"""What keys, menus and buttons can do to a lightbox, and the table of keys."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
@@ -11,8 +10,9 @@ from core.images.sections import Projection, Slab
 from core.images.windows import Preset
 from core.review.measurements import Measurement, Shape
 from gui.keys import Binding
+from gui.workspaces.radiology.pane import Pane
 from gui.workspaces.radiology.scan import Framing, Scan
-from gui.workspaces.radiology.state import DEFAULT_SLAB, Pane, Reading, Tool
+from gui.workspaces.radiology.state import DEFAULT_SLAB, Lightbox, Tool
 
 TOOLS: dict[Tool | Shape, tuple[str, str]] = {
     Tool.WINDOW: ("W", "Window: drag right to widen, up to brighten"),
@@ -37,9 +37,9 @@ class Commands(QObject):
     changed = Signal()
     tool_chosen = Signal()
 
-    def __init__(self, reading: Reading, parent: QObject) -> None:
+    def __init__(self, lightbox: Lightbox, parent: QObject) -> None:
         super().__init__(parent)
-        self.reading = reading
+        self.lightbox = lightbox
         self.frames_per_second: float | None = None
         """The user's choice."""
         self._cine = QTimer(self, timerType=Qt.TimerType.PreciseTimer)
@@ -47,7 +47,7 @@ class Commands(QObject):
 
     def release(self) -> None:
         self._cine.stop()
-        del self.reading
+        del self.lightbox
 
     def then_redraw(self, action: Callable[..., object], *arguments: object) -> Callable[[], None]:
         def run() -> None:
@@ -58,7 +58,7 @@ class Commands(QObject):
 
     @property
     def pane(self) -> Pane:
-        return self.reading.active
+        return self.lightbox.active
 
     @property
     def is_playing(self) -> bool:
@@ -117,17 +117,17 @@ class Commands(QObject):
         ]
 
     def _preset_label(self, digit: int) -> str:
-        presets = self.reading.main.presets
+        presets = self.lightbox.main.presets
         return f"Window {digit}" + (f": {presets[digit].name}" if digit < len(presets) else "")
 
     def scroll(self, steps: int) -> None:
-        self.reading.scroll(self.pane, steps)
+        self.lightbox.scroll(self.pane, steps)
 
     def scroll_to_end(self, direction: int) -> None:
         self.scroll(direction * max(self.pane.count, self.pane.base.phases))
 
     def step_phase(self, steps: int) -> None:
-        self.reading.step_phase(self.reading.phased or self.pane.base, steps)
+        self.lightbox.step_phase(self.lightbox.phased or self.pane.base, steps)
 
     def toggle_cine(self) -> None:
         if self.is_playing:
@@ -142,31 +142,31 @@ class Commands(QObject):
     def _advance(self) -> None:
         pane = self.pane
         if pane.plane and pane.base.phases > 1:
-            self.reading.step_phase(pane.base, 1)
+            self.lightbox.step_phase(pane.base, 1)
         else:
-            self.reading.show_index(pane, (pane.index + pane.forwards) % pane.count)
+            self.lightbox.show_index(pane, (pane.index + pane.forwards) % pane.count)
         self.changed.emit()
 
     def choose_tool(self, tool: Tool | Shape) -> None:
-        self.reading.tool, self.reading.draft = tool, None
+        self.lightbox.tool, self.lightbox.draft = tool, None
         self.tool_chosen.emit()
 
     def delete_selected(self) -> None:
-        if selected := self.reading.selected_measurement:
-            self.reading.notebook.discard(selected)
+        if selected := self.lightbox.selected_measurement:
+            self.lightbox.notebook.discard(selected)
 
     def next_measurement(self) -> None:
-        if every := self.reading.every_measurement():
+        if every := self.lightbox.every_measurement():
             ids = [each.id for each in every]
-            now = ids.index(self.reading.selected) if self.reading.selected in ids else -1
+            now = ids.index(self.lightbox.selected) if self.lightbox.selected in ids else -1
             self.go_to(every[(now + 1) % len(every)])
 
     def go_to(self, measurement: Measurement) -> None:
         """Bring it into view, turning a pane to its plane if none is."""
-        reading = self.reading
-        scan = next(scan for scan in reading.scans if scan.info.key == measurement.series_key)
-        reading.selected, reading.annotated = measurement.id, True
-        reading.show_phase(scan, measurement.phase)
+        lightbox = self.lightbox
+        scan = next(scan for scan in lightbox.scans if scan.info.key == measurement.series_key)
+        lightbox.selected, lightbox.annotated = measurement.id, True
+        lightbox.show_phase(scan, measurement.phase)
         plane = next(
             (
                 p
@@ -175,7 +175,7 @@ class Commands(QObject):
             ),
             scan.acquired_plane,
         )
-        reading.reveal(
+        lightbox.reveal(
             scan, measurement.centre_mm, None if measurement.shape is Shape.SPHERE else plane
         )
 
@@ -186,20 +186,20 @@ class Commands(QObject):
 
     def use_preset(self, scan: Scan, preset: Preset) -> None:
         scan.use(preset)
-        self.reading.set_window(scan, preset.window)
+        self.lightbox.set_window(scan, preset.window)
 
     def invert(self) -> None:
         self.pane.base.inverted ^= True
 
     def hang(self, count: int) -> None:
-        self.reading.hang(count)
-        self.reading.hung_by_user = True
+        self.lightbox.hang(count)
+        self.lightbox.hung_by_user = True
 
     def show_plane(self, plane: Plane | None) -> None:
         pane = self.pane
         if plane is None and pane.fusion:
             pane.scan = pane.fusion[1]
-        pane.plane, self.reading.draft = plane, None
+        pane.plane, self.lightbox.draft = plane, None
 
     def next_plane(self) -> None:
         planes = self.pane.base.planes
@@ -209,7 +209,8 @@ class Commands(QObject):
     def project(self, projection: Projection | None) -> None:
         pane = self.pane
         if pane.base.has_depth and pane.plane:
-            pane.slab = projection and replace(pane.slab or DEFAULT_SLAB, projection=projection)
+            thickness_mm = (pane.slab or DEFAULT_SLAB).thickness_mm
+            pane.slab = Slab(projection, thickness_mm) if projection else None
 
     def next_projection(self) -> None:
         cycle = [None, *Projection]
@@ -229,45 +230,47 @@ class Commands(QObject):
             self.set_thickness(SLABS_MM[min(now + steps, len(SLABS_MM) - 1)])
 
     def toggle_fusion(self) -> None:
-        """Of the active pane; from a rotating projection, of the first pane that can fuse."""
-        if pane := self.reading.fusible_pane:
-            pane.fused ^= True
+        """Off in every pane; then on again in those that had it, so a CT-only pane stays so."""
+        able = self.lightbox.fusible_panes
+        fused = [pane for pane in able if pane.fused]
+        for pane in fused or [pane for pane in able if pane.was_fused] or able:
+            pane.fused, pane.was_fused = not fused, bool(fused)
 
     def toggle_link(self) -> None:
-        self.reading.linked ^= True
-        self.reading.bring_in_step()
+        self.lightbox.linked ^= True
+        self.lightbox.bring_in_step()
 
     def zoom(self, factor: float) -> None:
-        self.reading.zoom(self.pane, factor)
+        self.lightbox.zoom(self.pane, factor)
 
     def fit(self) -> None:
-        framing = self.reading.framing(self.pane)
+        framing = self.lightbox.framing(self.pane)
         framing.zoom, framing.pan_mm = 1.0, np.zeros(2)
 
     def turn(self, quarters: int) -> None:
-        framing = self.reading.framing(self.pane)
+        framing = self.lightbox.framing(self.pane)
         framing.quarter_turns += -quarters if framing.mirrored else quarters
         framing.pan_mm = framing.pan_mm[::-1] * (-quarters, quarters)
 
     def mirror(self) -> None:
-        framing = self.reading.framing(self.pane)
+        framing = self.lightbox.framing(self.pane)
         framing.mirrored ^= True
         framing.pan_mm = framing.pan_mm * (-1, 1)
 
     def toggle_annotations(self) -> None:
-        self.reading.annotated ^= True
+        self.lightbox.annotated ^= True
 
     def escape(self) -> None:
-        reading = self.reading
-        if reading.draft or isinstance(reading.tool, Shape):
-            reading.tool = reading.tool if reading.draft else Tool.WINDOW
-            reading.draft = None
+        lightbox = self.lightbox
+        if lightbox.draft or isinstance(lightbox.tool, Shape):
+            lightbox.tool = lightbox.tool if lightbox.draft else Tool.WINDOW
+            lightbox.draft = None
         else:
             self.reset()
 
     def reset(self) -> None:
         pane = self.pane
-        vars(self.reading.framing(pane)).update(vars(Framing()))
-        pane.slab = self.reading.selected = None
+        vars(self.lightbox.framing(pane)).update(vars(Framing()))
+        pane.slab = self.lightbox.selected = None
         pane.base.reset_window()
-        self.reading.set_window(pane.base, pane.base.window)
+        self.lightbox.set_window(pane.base, pane.base.window)

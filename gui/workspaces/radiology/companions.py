@@ -1,4 +1,4 @@
-"""Background work on a reading: opening a PET or a prior, registering it, and projecting."""
+"""Background work on a lightbox: opening a PET or a prior, registering it, and projecting."""
 
 from collections.abc import Callable, Hashable
 from copy import copy
@@ -16,8 +16,9 @@ from core.review.pairing import fusion_partner
 from gui.jobs import Job
 from gui.panels.identity import patient_of
 from gui.workspaces.base import Host
+from gui.workspaces.radiology.pane import Pane
 from gui.workspaces.radiology.scan import Scan
-from gui.workspaces.radiology.state import Pane, Reading
+from gui.workspaces.radiology.state import Lightbox
 
 _BY_HAND = "Scroll both to one landmark, then choose Align here"
 
@@ -31,9 +32,9 @@ def scan_of(series: OpenSeries, notebook: Notebook, *, complete: bool) -> Scan:
 class Companions(QObject):
     changed = Signal()
 
-    def __init__(self, host: Host, reading: Reading, parent: QObject) -> None:
+    def __init__(self, host: Host, lightbox: Lightbox, parent: QObject) -> None:
         super().__init__(parent)
-        self._host, self._reading = host, reading
+        self._host, self._lightbox = host, lightbox
         self._jobs: dict[tuple[str, Scan | Pane | None], Job] = {}
         self._offered_a_partner: set[Scan] = set()
         self._projected: dict[Scan, Hashable] = {}
@@ -43,27 +44,27 @@ class Companions(QObject):
         self._jobs.clear()
         self._offered_a_partner.clear()
         self._projected.clear()
-        del self._reading
+        del self._lightbox
 
     def catch_up(self) -> None:
         """Start whatever the scans on screen still lack, and forget those that have left it."""
-        scans = self._reading.scans
+        scans = self._lightbox.scans
         for task in [
-            task for task in self._jobs if task[1] not in (None, *scans, *self._reading.panes)
+            task for task in self._jobs if task[1] not in (None, *scans, *self._lightbox.panes)
         ]:
             self._jobs.pop(task).cancel()
         self._offered_a_partner &= set(scans)
         self._projected = {scan: key for scan, key in self._projected.items() if scan in scans}
-        for pane in self._reading.panes:
+        for pane in self._lightbox.panes:
             scan = pane.scan
             if pane.plane is None and scan.complete and self._projected.get(scan) != scan.contents:
                 self._project(scan)
         for scan in scans:
-            if scan.link is None and not scan.link_note and self._reading.main.complete:
+            if scan.link is None and not scan.link_note and self._lightbox.main.complete:
                 self._link(scan.anatomy)
 
     def find_partners(self) -> None:
-        for scan in self._reading.scans:
+        for scan in self._lightbox.scans:
             waiting = scan.complete and scan.has_depth and not scan.partner
             if not waiting or scan in self._offered_a_partner:
                 continue
@@ -72,23 +73,24 @@ class Companions(QObject):
 
     def fuse(self, scan: Scan, key: str) -> None:
         self._offered_a_partner.add(scan)
-        self._open("partner", scan, key, partial(self._reading.pair, scan))
+        self._open("partner", scan, key, partial(self._lightbox.pair, scan))
 
     def show_beside(self, key: str) -> None:
-        self._open("beside", None, key, self._reading.put_beside)
+        self._open("beside", None, key, self._lightbox.put_beside)
 
     def show_in(self, pane: Pane, key: str) -> None:
-        self._open("pane", pane, key, partial(self._reading.put_in, pane), reuse=True)
+        self._open("pane", pane, key, partial(self._lightbox.put_in, pane), reuse=True)
 
     def align_here(self) -> None:
         """Take the places now shown for the same anatomy."""
-        main = self._reading.main
-        if not (scan := self._reading.compared):
+        main = self._lightbox.main
+        if not (scan := self._lightbox.compared):
             return
         if job := self._jobs.pop(("register", scan.anatomy), None):
             job.cancel()
-        link = (scan.link or Rigid()).pinned(main.cursor_mm, scan.cursor_mm)
-        self._reading.linked = True
+        link = (scan.link or Rigid()).pinned(main.anatomy.shown_mm, scan.shown_mm)
+        main.cursor_mm = main.anatomy.shown_mm
+        self._lightbox.linked = True
         self._linked(scan, "Aligned by hand", link)
 
     def _open(
@@ -107,11 +109,11 @@ class Companions(QObject):
             self.changed.emit()
 
         def opened(series: OpenSeries) -> None:
-            arrived(scan_of(series, self._reading.notebook, complete=True))
+            arrived(scan_of(series, self._lightbox.notebook, complete=True))
 
         if earlier := self._jobs.pop((purpose, about), None):
             earlier.cancel()
-        known = next((scan for scan in self._reading.scans if scan.info.key == key), None)
+        known = next((scan for scan in self._lightbox.scans if scan.info.key == key), None)
         if known and (reuse or about is None):
             arrived(known)
         elif known:  # A second view of the same voxels, so that corrections reach both.
@@ -120,7 +122,7 @@ class Companions(QObject):
             self._jobs[purpose, about] = self._host.open_companion(key, self, opened)
 
     def _link(self, scan: Scan) -> None:
-        main = self._reading.main.anatomy
+        main = self._lightbox.main.anatomy
         ours, theirs = main.volume, scan.volume
         shared = ours.frame_of_reference == theirs.frame_of_reference != ""
         if not scan.same_patient(main):
@@ -149,7 +151,7 @@ class Companions(QObject):
     def _linked(self, scan: Scan, note: str, link: Rigid | None) -> None:
         for each in scan.family:
             each.link, each.link_note = link, note
-        self._reading.bring_in_step()
+        self._lightbox.bring_in_step()
         self.changed.emit()
 
     def _project(self, scan: Scan) -> None:

@@ -32,7 +32,9 @@ class Form(QDialog):
         apply: Callable[..., None],
         defaults: tuple[str, ...] = (),
     ) -> None:
-        super().__init__(parent, windowTitle=title, minimumWidth=380)
+        super().__init__(parent)
+        self.setWindowTitle(title)
+        self.setMinimumWidth(380)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._apply = apply
         self.edits = [QLineEdit(text) for text in fields.values()]
@@ -97,7 +99,7 @@ def ask_dosing(parent: QWidget, commands: Commands, scan: Scan) -> Form:
             dosing = replace(dosing, injected=_time(injected))
         if reason := pet.corrected(dosing).suv.reason:
             raise CapsightError(reason)
-        commands.then_redraw(commands.reading.correct_dosing, scan, dosing)()
+        commands.then_redraw(commands.lightbox.correct_dosing, scan, dosing)()
 
     started = f" The scan started at {pet.scan_start:%Y-%m-%d %H:%M:%S}." if pet.scan_start else ""
     names = "Weight (kg)", "Dose (MBq)", "Injected at"
@@ -118,9 +120,9 @@ def ask_pixel_size(parent: QWidget, commands: Commands, scan: Scan) -> Form:
         width_mm, (least, most) = _number(text, "The width"), _PIXEL_WIDTHS_MM
         if not least <= width_mm <= most:
             raise CapsightError(f"The width must be from {least:g} to {most:g} mm")
-        commands.then_redraw(commands.reading.supply_pixel_width, scan, width_mm)()
+        commands.then_redraw(commands.lightbox.supply_pixel_width, scan, width_mm)()
 
-    supplied = commands.reading.notebook.pixel_width_mm(scan.info.key)
+    supplied = commands.lightbox.notebook.pixel_width_mm(scan.info.key)
     note = "To find it, measure something of known length, and divide its mm by its pixels."
     fields = {"Width of a pixel (mm)": f"{supplied:g}" if supplied else ""}
     return Form(parent, "Pixel size", note, fields, apply)
@@ -131,7 +133,7 @@ def ask_window(parent: QWidget, commands: Commands, scan: Scan) -> Form:
         window = Window(_number(level, "The level"), _number(width, "The width"))
         if window.width <= 0:
             raise CapsightError("The width must be above zero")
-        commands.then_redraw(commands.reading.set_window, scan, window)()
+        commands.then_redraw(commands.lightbox.set_window, scan, window)()
 
     fields = {"Width": f"{scan.window.width:g}", "Level": f"{scan.window.centre:g}"}
     return Form(parent, "Window", f"In {scan.units or 'stored values'}.", fields, apply)

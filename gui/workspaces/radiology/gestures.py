@@ -1,4 +1,4 @@
-"""What the mouse does to a reading. Positions are x, y in a pane's pixels."""
+"""What the mouse does to a lightbox. Positions are x, y in a pane's pixels."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,7 +10,8 @@ from core.images.rotation import brightest_along
 from core.images.sections import Projection
 from core.images.volume import Window
 from core.review.measurements import Measurement, Shape
-from gui.workspaces.radiology.state import Pane, Reading, Tool
+from gui.workspaces.radiology.pane import Pane
+from gui.workspaces.radiology.state import Lightbox, Tool
 
 GRAB_PX = 7
 SCRUB_STRIP_PX = 14
@@ -34,7 +35,7 @@ class Hit:
 class Pointer:
     """The mouse at one position over one pane."""
 
-    reading: Reading
+    lightbox: Lightbox
     pane: Pane
     viewport: Viewport
     at_px: np.ndarray
@@ -66,7 +67,7 @@ class Pointer:
     def hit(self) -> Hit | None:
         """The measurement within reach: a handle before an outline, and the newest first."""
         viewport, outline, reach_mm = self.viewport, None, self.pane.reach_mm
-        for measurement in reversed(self.reading.measurements(self.pane)):
+        for measurement in reversed(self.lightbox.measurements(self.pane)):
             if not (strokes := measurement.strokes_mm(viewport, reach_mm)):
                 continue
             handles = viewport.to_screen(measurement.handles_mm(viewport))
@@ -84,8 +85,8 @@ class Pointer:
         return bool(np.linalg.norm(nearest, axis=1).min() <= GRAB_PX - 2)
 
     def navigate(self, tool: Tool, speed: float = 1.0) -> Drag:
-        reading, pane, start = self.reading, self.pane, self.at_px
-        framing, scan = reading.framing(pane), pane.base
+        lightbox, pane, start = self.lightbox, self.pane, self.at_px
+        framing, scan = lightbox.framing(pane), pane.base
         window, pan_mm, zoom = scan.window, framing.pan_mm, framing.zoom
         scrolled = 0
 
@@ -94,22 +95,22 @@ class Pointer:
             across, down = (at_px - start) * speed
             match tool:
                 case Tool.WINDOW:
-                    reading.set_window(scan, _dragged_window(window, across, down, scan.is_pet))
+                    lightbox.set_window(scan, _dragged_window(window, across, down, scan.is_pet))
                 case Tool.PAN:
                     framing.pan_mm = pan_mm - (at_px - start) * self.viewport.mm_per_px
                 case Tool.ZOOM:
                     framing.pan_mm, framing.zoom = pan_mm, zoom
-                    reading.zoom(pane, 2 ** (-down / _PX_PER_DOUBLING), self.offset_mm)
+                    lightbox.zoom(pane, 2 ** (-down / _PX_PER_DOUBLING), self.offset_mm)
                 case Tool.SCROLL:
                     steps = round((down if pane.plane else across) / _PX_PER_SLICE)
-                    reading.scroll(pane, steps - scrolled)
+                    lightbox.scroll(pane, steps - scrolled)
                     scrolled = steps
                 case Tool.CROSSHAIR:
-                    moved = Pointer(reading, pane, self.viewport, at_px)
+                    moved = Pointer(lightbox, pane, self.viewport, at_px)
                     # Within a slab the crosshair keeps its depth, or the slab would run away.
                     point_mm = moved.point_mm if pane.plane else moved.anatomy_mm()
                     if point_mm is not None:
-                        reading.move_cursor(scan, point_mm)
+                        lightbox.move_cursor(scan, point_mm)
 
         return drag
 
@@ -117,12 +118,12 @@ class Pointer:
         def drag(at_px: np.ndarray) -> None:
             share = min(max(at_px[1] / self.viewport.height_px, 0), 1)
             share = share if self.pane.forwards > 0 else 1 - share
-            self.reading.show_index(self.pane, round(share * (self.pane.count - 1)))
+            self.lightbox.show_index(self.pane, round(share * (self.pane.count - 1)))
 
         return drag
 
     def edit(self, hit: Hit) -> Drag:
-        self.reading.selected = hit.measurement.id
+        self.lightbox.selected = hit.measurement.id
 
         def drag(at_px: np.ndarray) -> None:
             by_mm = self.viewport.to_patient(at_px) - self.point_mm
@@ -131,7 +132,7 @@ class Pointer:
             else:
                 to_mm = hit.measurement.handles_mm(self.viewport)[hit.handle] + by_mm
                 edited = hit.measurement.dragged(hit.handle, to_mm, self.viewport)
-            self.reading.notebook.keep(edited)
+            self.lightbox.notebook.keep(edited)
 
         return drag
 
@@ -140,7 +141,7 @@ class Sketch:
     """A measurement being drawn, by one drag or by a click at each point."""
 
     def __init__(self, pointer: Pointer, shape: Shape) -> None:
-        self.pane, self._reading = pointer.pane, pointer.reading
+        self.pane, self._lightbox = pointer.pane, pointer.lightbox
         scan, start = pointer.pane.base, as_point(pointer.point_mm)
         self._fixed_mm = [start]
         normal = as_point(pointer.viewport.normal)
@@ -150,15 +151,15 @@ class Sketch:
 
     @property
     def alive(self) -> bool:
-        return self._reading.draft is self._draft
+        return self._lightbox.draft is self._draft
 
     def follow(self, pointer: Pointer) -> None:
         end_mm = self._level(pointer)
         if self._blank.shape in (Shape.ANGLE, Shape.POLYGON):
-            self._draft = self._blank.with_points([*self._fixed_mm, end_mm])
+            self._draft = self._blank.with_points([*self._fixed_mm, as_point(end_mm)])
         else:
             self._draft = self._blank.spanned(self._fixed_mm[0], end_mm, pointer.viewport)
-        self._reading.draft = self._draft
+        self._lightbox.draft = self._draft
 
     def fix(self, pointer: Pointer) -> None:
         """The button came up here. On the spot of the last point, that adds none."""
@@ -183,8 +184,8 @@ class Sketch:
         return pointer.point_mm + normal * (normal @ (self._fixed_mm[0] - pointer.point_mm))
 
     def _keep(self, measurement: Measurement) -> None:
-        self._reading.notebook.keep(measurement)
-        self._reading.draft, self._reading.selected = None, measurement.id
+        self._lightbox.notebook.keep(measurement)
+        self._lightbox.draft, self._lightbox.selected = None, measurement.id
 
 
 def _dragged_window(window: Window, across_px: float, down_px: float, from_floor: bool) -> Window:

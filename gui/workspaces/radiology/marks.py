@@ -18,6 +18,7 @@ _MARGIN_PX = 6
 _STRIP_PX = 10
 _CROSSHAIR_GAP_PX = 14
 _HANDLE_PX = 2.5
+_PLATE = QColor(0, 0, 0, 175)
 _LEGEND_PX = (8, 90)
 
 
@@ -94,9 +95,11 @@ class Marks:
         taken = [shape.adjusted(2, 2, -2, -2), *self._plates]
         plate = min(plates, key=lambda each: sum(map(each.intersects, taken)))
         self._plates.append(plate)
-        self._painter.fillRect(plate, QColor(0, 0, 0, 170))
+        self._painter.fillRect(plate, _PLATE)
         for row, line in enumerate(lines):
-            self._text(plate.left() + 4, plate.top() + 2 + row * self._line_px, line, colour)
+            self._text(
+                plate.left() + 4, plate.top() + 2 + row * self._line_px, line, colour, plate=False
+            )
 
     def corner(self, lines: Sequence[str], *, right: bool, bottom: bool) -> None:
         top = self._height - _MARGIN_PX - len(lines) * self._line_px if bottom else _MARGIN_PX
@@ -135,7 +138,7 @@ class Marks:
             self._painter.setPen(QColor(colour))
             bar = [(x + 4, top), (x, top), (x, bottom), (x + 4, bottom)]
             self._painter.drawPolyline([QPointF(a + shift, b + shift) for a, b in bar])
-        self._text(x + 5, (top + bottom - self._line_px) / 2, f"{length:g} {units}", theme.TEXT)
+        self._text(x + 6, (top + bottom - self._line_px) / 2, f"{length:g} {units}", theme.TEXT)
 
     def legend(self, colour_map: str, low: str, high: str) -> None:
         width, height = _LEGEND_PX[0], min(_LEGEND_PX[1], self._height / 5)
@@ -159,11 +162,14 @@ class Marks:
     def _polygon(self, points_mm: np.ndarray) -> QPolygonF:
         return QPolygonF([QPointF(x, y) for x, y in self._viewport.to_screen(points_mm).tolist()])
 
-    def _text(self, x: float, top: float, text: str, colour: str, align: float = 0) -> None:
+    def _text(
+        self, x: float, top: float, text: str, colour: str, align: float = 0, plate: bool = True
+    ) -> None:
         """`align` runs from 0, for text that starts at `x`, to 1, for text that ends there."""
         self.written.append(text)
-        left = round(x - align * self._metrics.horizontalAdvance(text))
-        baseline = round(top) + self._metrics.ascent()
-        for shift, ink in ((1, "black"), (0, colour)):
-            self._painter.setPen(QColor(ink))
-            self._painter.drawText(left + shift, baseline + shift, text)
+        width = self._metrics.horizontalAdvance(text)
+        left, top = round(x - align * width), round(top)
+        if plate:  # unseen on black, and keeps the text legible on white
+            self._painter.fillRect(left - 3, top, width + 6, self._line_px, _PLATE)
+        self._painter.setPen(QColor(colour))
+        self._painter.drawText(left, top + self._metrics.ascent(), text)

@@ -59,6 +59,8 @@ class Menus:
                 checked=pane.plane is plane,
                 enabled=plane in pane.base.planes if plane else pane.base.can_rotate,
             )
+        if pane in commands.lightbox.fusible_panes:
+            self._add(menu, "Fused", setattr, pane, "fused", not pane.fused, checked=pane.fused)
         self.slab(menu)
 
     def slab(self, menu: QMenu) -> None:
@@ -90,13 +92,13 @@ class Menus:
             self._add(menu, "Invert", commands.invert, key="Shift+I")
 
     def pet_window(self, menu: QMenu) -> None:
-        self.window(menu, self._commands.reading.pet)
+        self.window(menu, self._commands.lightbox.pet)
 
     def colour_map(self, menu: QMenu) -> None:
-        reading = self._commands.reading
+        lightbox = self._commands.lightbox
         for name in COLOUR_MAPS:
-            now = name == reading.colour_map
-            self._add(menu, name, setattr, reading, "colour_map", name, checked=now)
+            now = name == lightbox.colour_map
+            self._add(menu, name, setattr, lightbox, "colour_map", name, checked=now)
 
     def cine_rate(self, menu: QMenu) -> None:
         commands = self._commands
@@ -106,13 +108,13 @@ class Menus:
             self._add(menu, text, commands.set_cine_rate, rate, checked=now)
 
     def phase_axis(self, menu: QMenu) -> None:
-        if scan := self._commands.reading.phased:
+        if scan := self._commands.lightbox.phased:
             for axis in scan.volume.axes:
                 self._add(menu, axis.name, setattr, scan, "axis", axis, checked=axis is scan.axis)
 
     def compare(self, menu: QMenu) -> None:
-        reading, catalogue = self._commands.reading, self._host.catalogue()
-        main = reading.main.info
+        lightbox, catalogue = self._commands.lightbox, self._host.catalogue()
+        main = lightbox.main.info
         others = [info for info in catalogue if info.kind is Kind.VOLUME and info.key != main.key]
         own = [info for info in others if patient_of(info) == patient_of(main)]
         for info in sorted(own, key=lambda info: info.study.uid == main.study.uid):
@@ -127,8 +129,8 @@ class Menus:
             menu.addAction("Open the prior study first, and it will be listed here").setEnabled(
                 False
             )
-        scan = reading.active.scan
-        scan = reading.main if scan in reading.main.family else scan.anatomy
+        scan = lightbox.active.scan
+        scan = lightbox.main if scan in lightbox.main.family else scan.anatomy
         menu.addSeparator()
         for info in fusible(scan.info, catalogue) if scan.has_depth else ():
             now = scan.partner is not None and scan.partner.info.key == info.key
@@ -136,12 +138,12 @@ class Menus:
             self._add(menu, text, self._companions.fuse, scan, info.key, checked=now)
 
     def more(self, menu: QMenu) -> None:
-        commands, reading = self._commands, self._commands.reading
-        if reading.selected_measurement:
+        commands, lightbox = self._commands, self._commands.lightbox
+        if lightbox.selected_measurement:
             self._add(menu, "Delete this measurement", commands.delete_selected, key="Del")
         listed = menu.addMenu("Measurements")
-        scans = {scan.info.key: scan for scan in reading.scans}
-        for each in reading.every_measurement():
+        scans = {scan.info.key: scan for scan in lightbox.scans}
+        for each in lightbox.every_measurement():
             text = " ".join([each.shape.capitalize(), *size_lines(each, scans[each.series_key])])
             self._add(listed, text, commands.go_to, each)
         listed.setEnabled(not listed.isEmpty())
@@ -151,7 +153,7 @@ class Menus:
         self._add(menu, "Fit to the pane", commands.fit, key="Ctrl+Return")
         self._add(menu, "Turn clockwise", commands.turn, 1, key="Alt+R")
         self._add(menu, "Mirror", commands.mirror, key="Alt+F")
-        shown = reading.annotated
+        shown = lightbox.annotated
         self._add(
             menu, "Text and drawings", commands.toggle_annotations, key="Space", checked=shown
         )

@@ -9,8 +9,9 @@ from PySide6.QtGui import QImage, QPainter
 from core.images import display
 from core.images.planes import Viewport
 from core.images.sections import Section
+from gui.workspaces.radiology.pane import Pane
 from gui.workspaces.radiology.scan import Scan
-from gui.workspaces.radiology.state import Pane, Reading
+from gui.workspaces.radiology.state import Lightbox
 
 T = TypeVar("T")
 
@@ -52,14 +53,14 @@ class Picture:
             lambda: reformat.section_through(pet.phase, viewport.centre_mm, pane.slab),
         )
 
-    def paint(self, painter: QPainter, reading: Reading, pane: Pane, viewport: Viewport) -> None:
+    def paint(self, painter: QPainter, lightbox: Lightbox, pane: Pane, viewport: Viewport) -> None:
         ratio = painter.device().devicePixelRatioF()
         dense = viewport.denser(ratio)
         painter.save()
         painter.scale(1 / ratio, 1 / ratio)
         self._paint(painter, "base", pane.base, self.section(pane), dense, None)
         if pane.fusion and (section := self.fused_section(pane, viewport)):
-            colours = reading.colour_map, reading.opacity
+            colours = lightbox.colour_map, lightbox.opacity
             self._paint(painter, "fused", pane.fusion[1], section, dense, colours)
         painter.restore()
 

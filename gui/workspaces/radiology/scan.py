@@ -56,6 +56,8 @@ class Scan:
         """The volume's geometry is new."""
         self.reslicer = Reslicer(self.volume)
         self._reformats: dict[Plane, Reformat] = {}
+        self.screen_axes = {plane: screen_axes(self.volume.geometry, plane) for plane in Plane}
+        """Right and down on the screen."""
         self.framings: defaultdict[Plane | None, Framing] = defaultdict(Framing)
 
     def _start(self) -> tuple[int, np.ndarray]:
@@ -156,9 +158,14 @@ class Scan:
 
     def reformat(self, plane: Plane) -> Reformat:
         if plane not in self._reformats:
-            normal = np.cross(*screen_axes(self.volume.geometry, plane))
-            self._reformats[plane] = self.reslicer.along(normal)
+            self._reformats[plane] = self.reslicer.along(np.cross(*self.screen_axes[plane]))
         return self._reformats[plane]
+
+    @property
+    def shown_mm(self) -> np.ndarray:
+        """The cursor, on the nearest slice: in step with a longer scan it may lie beyond them."""
+        slices = self.reformat(self.acquired_plane)
+        return slices.onto(slices.index_at(self.cursor_mm), self.cursor_mm)
 
     def same_patient(self, other: "Scan") -> bool:
         return self._patient == other._patient

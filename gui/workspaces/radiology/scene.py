@@ -12,35 +12,36 @@ from gui.workspaces.radiology import captions
 from gui.workspaces.radiology.figures import Figures
 from gui.workspaces.radiology.marks import MEASUREMENT, Marks
 from gui.workspaces.radiology.overlays import Drawn
+from gui.workspaces.radiology.pane import Pane
 from gui.workspaces.radiology.pictures import Memo, Picture
-from gui.workspaces.radiology.state import Pane, Reading
+from gui.workspaces.radiology.state import Lightbox
 
 
 class Scene:
-    def __init__(self, reading: Reading, pane: Pane, figures: Figures) -> None:
-        self._reading, self._pane, self._figures = reading, pane, figures
+    def __init__(self, lightbox: Lightbox, pane: Pane, figures: Figures) -> None:
+        self._lightbox, self._pane, self._figures = lightbox, pane, figures
         self._picture, self._memo = Picture(), Memo()
         self.text: list[str] = []
         """Every line of text that was last drawn."""
 
     def findings(self, viewport: Viewport) -> list[Drawn]:
-        reading, pane = self._reading, self._pane
-        if pane.scan not in reading.main.family or not reading.annotated:
+        lightbox, pane = self._lightbox, self._pane
+        if pane.scan not in lightbox.main.family or not lightbox.annotated:
             return []
         return self._memo(
             "findings",
-            (reading.overlays.revision, viewport, pane.slab),
-            lambda: list(reading.overlays.on(viewport, pane.reach_mm, pane.slab)),
+            (lightbox.overlays.revision, viewport, pane.slab),
+            lambda: list(lightbox.overlays.on(viewport, pane.reach_mm, pane.slab)),
         )
 
     def paint(self, painter: QPainter, viewport: Viewport, hover_px: np.ndarray | None) -> None:
-        reading, pane = self._reading, self._pane
-        self._picture.paint(painter, reading, pane, viewport)
+        lightbox, pane = self._lightbox, self._pane
+        self._picture.paint(painter, lightbox, pane, viewport)
         sections = [self._picture.section(pane), self._picture.fused_section(pane, viewport)]
         marks = Marks(painter, viewport)
         for section in filter(None, sections):
             marks.missing(section)
-        if reading.annotated:
+        if lightbox.annotated:
             self._crosshair(marks)
             for drawn in self.findings(viewport):
                 marks.strokes(drawn.strokes_mm, theme.FINDING)
@@ -56,30 +57,30 @@ class Scene:
                 marks.orientation()
             marks.scale_bar(pane.base.length_units)
             if pane.fusion:
-                marks.legend(reading.colour_map, *captions.window_ends(pane.fusion[1]))
+                marks.legend(lightbox.colour_map, *captions.window_ends(pane.fusion[1]))
             if pane.count > 1:
                 marks.position(self._share(pane.index), self._ticks())
-        marks.warnings(captions.warnings(reading, pane, sections))
+        marks.warnings(captions.warnings(lightbox, pane, sections))
         self.text = marks.written
 
     def _crosshair(self, marks: Marks) -> None:
-        reading, pane = self._reading, self._pane
-        in_step = reading.in_step(pane.base)
+        lightbox, pane = self._lightbox, self._pane
+        in_step = lightbox.in_step(pane.base)
         normals = {
             other.plane: other.reformat.geometry.normal
-            for other in reading.visible_panes
+            for other in lightbox.visible_panes
             if other.plane and other.plane is not pane.plane and other.base in in_step
         }
         for plane, normal in normals.items():
             marks.crosshair(pane.base.cursor_mm, normal, plane)
 
     def _measurements(self, marks: Marks, viewport: Viewport) -> None:
-        reading, pane = self._reading, self._pane
+        lightbox, pane = self._lightbox, self._pane
         reach_mm = pane.reach_mm
-        for each in reading.measurements(pane):
+        for each in lightbox.measurements(pane):
             if not (strokes := each.strokes_mm(viewport, reach_mm)):
                 continue
-            chosen = each is reading.draft or each.id == reading.selected
+            chosen = each is lightbox.draft or each.id == lightbox.selected
             marks.strokes(strokes, MEASUREMENT)
             if chosen or not each.is_region:
                 marks.handles(each.handles_mm(viewport), "white" if chosen else MEASUREMENT)
@@ -95,11 +96,11 @@ class Scene:
         return share if self._pane.forwards > 0 else 1 - share
 
     def _ticks(self) -> Iterator[tuple[float, str]]:
-        reading, pane = self._reading, self._pane
+        lightbox, pane = self._lightbox, self._pane
         if pane.plane is None:
             return
-        places = [(each.points_mm[0], MEASUREMENT) for each in reading.measurements(pane)]
-        if pane.scan in reading.main.family:
-            places += [(point, theme.FINDING) for point in reading.overlays.marker_points_mm]
+        places = [(each.points_mm[0], MEASUREMENT) for each in lightbox.measurements(pane)]
+        if pane.scan in lightbox.main.family:
+            places += [(point, theme.FINDING) for point in lightbox.overlays.marker_points_mm]
         for point_mm, colour in places:
             yield self._share(pane.reformat.index_at(point_mm)), colour

@@ -1,15 +1,13 @@
 """What is on screen and how it is hung. No Qt: widgets draw this, and gestures change it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import StrEnum
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from core.images.planes import Plane, Viewport, as_point, fitted, screen_axes
+from core.images.planes import Plane, Viewport, as_point, fitted
 from core.images.registration import Rigid
-from core.images.reslicing import Reformat
 from core.images.rotation import VIEWS
 from core.images.sections import Projection, Slab
 from core.images.suv import Dosing
@@ -17,11 +15,11 @@ from core.images.volume import Window
 from core.review.measurements import Measurement, Shape
 from core.review.notebook import Notebook
 from gui.workspaces.radiology.overlays import Overlays
+from gui.workspaces.radiology.pane import Pane
 from gui.workspaces.radiology.scan import Framing, Scan
 
 ZOOM_RANGE = (0.2, 60.0)
 DEFAULT_SLAB = Slab(Projection.MAXIMUM, 10.0)
-_FORWARDS = {Plane.AXIAL: (0, 0, -1), Plane.CORONAL: (0, 1, 0), Plane.SAGITTAL: (1, 0, 0)}
 
 
 class Tool(StrEnum):
@@ -34,57 +32,7 @@ class Tool(StrEnum):
     CROSSHAIR = "crosshair"
 
 
-@dataclass(eq=False)
-class Pane:
-    scan: Scan
-    plane: Plane | None
-    """`None` for the rotating projection."""
-    slab: Slab | None = None
-    fused: bool = False
-    view: int = 0
-    """Which side the rotating projection is seen from."""
-
-    @property
-    def fusion(self) -> tuple[Scan, Scan] | None:
-        """The anatomy and the PET over it, while both show."""
-        pair = self.scan.pair
-        return pair if self.fused and self.plane else None
-
-    @property
-    def base(self) -> Scan:
-        """The scan that is drawn in grey, and stepped through."""
-        return self.fusion[0] if self.fusion else self.scan
-
-    @property
-    def reformat(self) -> Reformat:
-        return self.base.reformat(self.plane or self.base.acquired_plane)
-
-    @property
-    def index(self) -> int:
-        return self.reformat.index_at(self.base.cursor_mm) if self.plane else self.view
-
-    @property
-    def count(self) -> int:
-        return len(self.reformat) if self.plane else VIEWS
-
-    @property
-    def forwards(self) -> int:
-        """The step in `index` that leads down the body, backwards or to the patient's left."""
-        if self.plane is None or not self.base.volume.oriented:
-            return 1
-        return 1 if self.reformat.geometry.normal @ _FORWARDS[self.plane] > 0 else -1
-
-    @property
-    def reach_mm(self) -> float:
-        """How far to either side of its plane a thing may lie and still show."""
-        if self.plane is None:
-            return np.inf
-        return max(
-            self.reformat.reach_mm(self.index), self.slab.thickness_mm / 2 if self.slab else 0
-        )
-
-
-class Reading:
+class Lightbox:
     """The main scan, those beside it, and the panes that show them."""
 
     def __init__(self, main: Scan, notebook: Notebook) -> None:
@@ -93,8 +41,6 @@ class Reading:
         self.panes = [Pane(main, main.acquired_plane)]
         self.active = self.panes[0]
         self.maximised = self.hung_by_user = False
-        self.sizes_px: WeakKeyDictionary[Pane, tuple[int, int]] = WeakKeyDictionary()
-        """As each was last drawn."""
         main.link = Rigid()
         self.tool: Tool | Shape = Tool.WINDOW
         self.place_prompt: str | None = None
@@ -138,9 +84,8 @@ class Reading:
         return [scan for pane in (self.active, *self.panes) for scan in pane.base.family]
 
     @property
-    def fusible_pane(self) -> Pane | None:
-        panes = (self.active, *sorted(self.panes, key=lambda pane: not pane.fused))
-        return next((pane for pane in panes if pane.plane and pane.scan.pair), None)
+    def fusible_panes(self) -> list[Pane]:
+        return [pane for pane in self.visible_panes if pane.plane and pane.scan.pair]
 
     def hang(self, count: int) -> None:
         """Fill `count` panes with what is most often wanted in them."""
@@ -201,19 +146,17 @@ class Reading:
         self.beside = None
         self.hang(1)
 
-    def viewport(self, pane: Pane, width_px: int, height_px: int) -> Viewport | None:
+    def viewport(self, pane: Pane) -> Viewport | None:
         """`None` until a rotating projection has been made."""
-        self.sizes_px[pane] = width_px, height_px
         scan, lead = pane.base, self._lead(pane)
         if pane.plane is None:
             if scan.turntable is None:
                 return None
-            section = scan.turntable.sections[pane.view]
             right, down = scan.turntable.axes(pane.view)
-            fit = fitted(section.corners_mm, right, down, width_px, height_px)
+            fit = fitted(scan.turntable.body_corners_mm(pane.view), right, down, *pane.size_px)
             centre_mm = np.array(fit.centre_mm)
         else:
-            right, down = screen_axes(scan.volume.geometry, pane.plane)
+            right, down = scan.screen_axes[pane.plane]
             guide = lead.reformat(pane.plane)
             corners = guide.layer_corners_mm(guide.index_at(lead.cursor_mm))
             if lead not in scan.family:
@@ -221,7 +164,7 @@ class Reading:
             for _ in range(self.framing(pane).quarter_turns % 4):
                 right, down = -down, right
             right = -right if self.framing(pane).mirrored else right
-            fit = fitted(corners, right, down, width_px, height_px)
+            fit = fitted(corners, right, down, *pane.size_px)
             centre_mm = pane.reformat.onto(pane.index, fit.centre_mm)
         framing = self.framing(pane)
         centre_mm = centre_mm + framing.pan_mm @ np.stack([right, down])
@@ -262,17 +205,11 @@ class Reading:
             pane = own[0] if own else self.active
             pane.scan, pane.plane = pane.scan if own else scan, plane or scan.acquired_plane
         for pane in self.visible_panes:
-            size_px = np.array(self.sizes_px.get(pane, ()))
-            if (
-                len(size_px)
-                and pane.scan in scan.family
-                and (view := self.viewport(pane, *size_px))
-            ):
+            view, framing, size_px = self.viewport(pane), self.framing(pane), np.array(pane.size_px)
+            if view and pane.scan in scan.family and framing.is_moved:
                 offset_px = view.to_screen(point_mm) - size_px / 2
-                if np.any(np.abs(offset_px) > size_px * 0.45) and self.framing(pane).is_moved:
-                    self.framing(pane).pan_mm = (
-                        self.framing(pane).pan_mm + offset_px * view.mm_per_px
-                    )
+                if np.any(np.abs(offset_px) > size_px * 0.45):
+                    framing.pan_mm = framing.pan_mm + offset_px * view.mm_per_px
 
     def show_index(self, pane: Pane, index: int) -> None:
         if pane.plane is None:
@@ -331,7 +268,7 @@ class Reading:
         """Only while a pane shows it, so that nothing is deleted unseen."""
         for pane in self.visible_panes if self.annotated else ():
             chosen = [each for each in self.measurements(pane) if each.id == self.selected]
-            view = chosen and self.viewport(pane, *self.sizes_px.get(pane, (1, 1)))
+            view = chosen and self.viewport(pane)
             if view and chosen[0].strokes_mm(view, pane.reach_mm):
                 return chosen[0]
         return None

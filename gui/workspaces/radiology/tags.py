@@ -10,7 +10,7 @@ from gui import wording
 from gui.jobs import Latest
 from gui.widgets import column, label, plain_tip
 from gui.workspaces.base import Host
-from gui.workspaces.radiology.state import Pane
+from gui.workspaces.radiology.pane import Pane
 
 _HEADINGS = ("Tag", "Name", "VR", "Value")
 _ROOT = QModelIndex()
@@ -60,7 +60,8 @@ class TagBrowser(QDialog):
     """Follows the active pane for as long as it is open."""
 
     def __init__(self, host: Host, parent: QWidget) -> None:
-        super().__init__(parent, windowTitle="Tags")
+        super().__init__(parent)
+        self.setWindowTitle("Tags")
         self._host = host
         self._frame: tuple[str, int, int] | None = None
         self._all: Sequence[TagRow] = ()

@@ -11,6 +11,7 @@ from PySide6.QtGui import (
     QMouseEvent,
     QPainter,
     QPaintEvent,
+    QResizeEvent,
     QWheelEvent,
 )
 from PySide6.QtWidgets import QWidget
@@ -21,10 +22,13 @@ from gui import theme
 from gui.workspaces.base import dragged_series_key
 from gui.workspaces.radiology.figures import Figures
 from gui.workspaces.radiology.gestures import Drag, Pointer, Sketch
+from gui.workspaces.radiology.pane import Pane
 from gui.workspaces.radiology.scene import Scene
-from gui.workspaces.radiology.state import Pane, Reading, Tool
+from gui.workspaces.radiology.state import Lightbox, Tool
 
-Button, Modifier, Cursor = Qt.MouseButton, Qt.KeyboardModifier, Qt.CursorShape
+Button = Qt.MouseButton
+Modifier = Qt.KeyboardModifier
+Cursor = Qt.CursorShape
 _CLICK_SLOP_PX = 3
 _NOTCH = 120
 _ZOOM_PER_NOTCH = 1.15
@@ -38,13 +42,13 @@ _CURSORS = {
 
 class PaneView(QWidget):
     changed = Signal()
-    """The reading was changed here."""
+    """The lightbox was changed here."""
     placed = Signal(object)
     finding_clicked = Signal(str)
     menu_wanted = Signal(QPoint)
     series_dropped = Signal(str)
 
-    def __init__(self, reading: Reading, pane: Pane, figures: Figures) -> None:
+    def __init__(self, lightbox: Lightbox, pane: Pane, figures: Figures) -> None:
         super().__init__(
             mouseTracking=True, acceptDrops=True, focusPolicy=Qt.FocusPolicy.ClickFocus
         )
@@ -54,8 +58,8 @@ class PaneView(QWidget):
         font = self.font()
         font.setPixelSize(12)
         self.setFont(font)
-        self.reading, self.pane = reading, pane
-        self.scene = Scene(reading, pane, figures)
+        self.lightbox, self.pane = lightbox, pane
+        self.scene = Scene(lightbox, pane, figures)
         self._hover_px: QPointF | None = None
         self._pressed: Pointer | None = None
         self._button = Button.NoButton
@@ -67,15 +71,18 @@ class PaneView(QWidget):
     def release(self) -> None:
         self._pressed = self._drag = self._sketch = None
         self.hide()
-        del self.reading, self.pane, self.scene
+        del self.lightbox, self.pane, self.scene
 
     @property
     def viewport(self) -> Viewport | None:
-        return self.reading.viewport(self.pane, self.width(), self.height())
+        return self.lightbox.viewport(self.pane)
 
     @property
     def hovered(self) -> Pointer | None:
         return None if self._hover_px is None else self._pointer(self._hover_px)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.pane.size_px = self.width(), self.height()
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
@@ -86,9 +93,9 @@ class PaneView(QWidget):
             else:
                 painter.setPen(QColor(theme.MUTED))
                 painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter, "Projecting…")
-            if len(self.reading.visible_panes) > 1:
-                active = self.pane is self.reading.active
-                foreign = not self.pane.scan.same_patient(self.reading.main)
+            if len(self.lightbox.visible_panes) > 1:
+                active = self.pane is self.lightbox.active
+                foreign = not self.pane.scan.same_patient(self.lightbox.main)
                 colour = theme.DANGER if foreign else theme.ACCENT if active else theme.BORDER
                 painter.setPen(QColor(colour))
                 for inset in range(3 if foreign else 1):
@@ -97,14 +104,14 @@ class PaneView(QWidget):
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if self._pressed:
             return
-        self.reading.active = self.pane
+        self.lightbox.active = self.pane
         if pointer := self._pointer(event.position()):
             self._pressed, self._button, self._moved = pointer, event.button(), False
             self._drag = self._begin(pointer, event.button(), event.modifiers())
         self.changed.emit()
 
     def _begin(self, pointer: Pointer, button: Button, modifiers: Modifier) -> Drag | None:
-        reading, shift = self.reading, Modifier.ShiftModifier in modifiers
+        lightbox, shift = self.lightbox, Modifier.ShiftModifier in modifiers
         speed = 3.0 if Modifier.ControlModifier in modifiers else 1.0
         if button is not Button.LeftButton:
             return pointer.navigate(Tool.ZOOM if button is Button.RightButton else Tool.PAN, speed)
@@ -112,20 +119,20 @@ class PaneView(QWidget):
             return None
         if pointer.on_scrub_strip:
             return self._at_once(pointer.scrub(), pointer)
-        if reading.place_prompt:
+        if lightbox.place_prompt:
             return pointer.navigate(Tool.WINDOW, speed)
         if not shift and (hit := pointer.hit()):
             return pointer.edit(hit)
-        reading.selected = None
-        drawable = self.pane.base.has_depth or reading.tool is not Shape.SPHERE
-        if isinstance(reading.tool, Shape) and self.pane.plane and drawable:
-            reading.annotated = True
-            self._sketch = Sketch(pointer, reading.tool)
+        lightbox.selected = None
+        drawable = self.pane.base.has_depth or lightbox.tool is not Shape.SPHERE
+        if isinstance(lightbox.tool, Shape) and self.pane.plane and drawable:
+            lightbox.annotated = True
+            self._sketch = Sketch(pointer, lightbox.tool)
             return None
-        if shift or reading.tool is Tool.CROSSHAIR:
+        if shift or lightbox.tool is Tool.CROSSHAIR:
             return self._at_once(pointer.navigate(Tool.CROSSHAIR), pointer)
         return pointer.navigate(
-            reading.tool if isinstance(reading.tool, Tool) else Tool.SCROLL, speed
+            lightbox.tool if isinstance(lightbox.tool, Tool) else Tool.SCROLL, speed
         )
 
     def _at_once(self, drag: Drag, pointer: Pointer) -> Drag:
@@ -158,20 +165,20 @@ class PaneView(QWidget):
             self._click(pressed)
         elif event.button() is Button.RightButton and not self._moved:
             if hit := pressed.hit():
-                self.reading.selected = hit.measurement.id
+                self.lightbox.selected = hit.measurement.id
             self.menu_wanted.emit(event.globalPosition().toPoint())
         self.changed.emit()
 
     def _click(self, pointer: Pointer) -> None:
-        reading, point_mm = self.reading, pointer.anatomy_mm()
-        if reading.place_prompt:
-            if point_mm is not None and self.pane.scan in reading.main.family:
-                reading.move_cursor(self.pane.base, point_mm)
+        lightbox, point_mm = self.lightbox, pointer.anatomy_mm()
+        if lightbox.place_prompt:
+            if point_mm is not None and self.pane.scan in lightbox.main.family:
+                lightbox.move_cursor(self.pane.base, point_mm)
                 self.placed.emit(as_point(point_mm))
         elif finding_id := next(self._findings_at(pointer), None):
             self.finding_clicked.emit(finding_id)
         elif self.pane.plane is None and point_mm is not None:
-            reading.move_cursor(self.pane.base, point_mm)
+            lightbox.move_cursor(self.pane.base, point_mm)
 
     def _findings_at(self, pointer: Pointer) -> Iterator[str]:
         for drawn in self.scene.findings(pointer.viewport):
@@ -181,27 +188,27 @@ class PaneView(QWidget):
                 yield drawn.finding_id
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
-        reading = self.reading
+        lightbox = self.lightbox
         if sketch := self._sketching:
             sketch.close()
-        elif event.button() is not Button.LeftButton or reading.tool is Tool.CROSSHAIR:
+        elif event.button() is not Button.LeftButton or lightbox.tool is Tool.CROSSHAIR:
             self.mousePressEvent(event)
-        elif isinstance(reading.tool, Tool) and not reading.place_prompt:
-            reading.maximised = not reading.maximised and len(reading.panes) > 1
+        elif isinstance(lightbox.tool, Tool) and not lightbox.place_prompt:
+            lightbox.maximised = not lightbox.maximised and len(lightbox.panes) > 1
         self.changed.emit()
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         # Some systems turn the wheel sideways while Shift or Alt is held.
         turn = event.angleDelta().y() or event.angleDelta().x()
-        self.reading.active = self.pane
+        self.lightbox.active = self.pane
         if Modifier.ControlModifier not in event.modifiers():
             self._wheel += turn  # touchpads send fractions of a notch
             notches = int(self._wheel / _NOTCH)
             self._wheel -= notches * _NOTCH
             stride = 10 if Modifier.ShiftModifier in event.modifiers() else 1
-            self.reading.scroll(self.pane, -notches * stride)
+            self.lightbox.scroll(self.pane, -notches * stride)
         elif pointer := self._pointer(event.position()):
-            self.reading.zoom(self.pane, _ZOOM_PER_NOTCH ** (turn / _NOTCH), pointer.offset_mm)
+            self.lightbox.zoom(self.pane, _ZOOM_PER_NOTCH ** (turn / _NOTCH), pointer.offset_mm)
         self.changed.emit()
 
     def leaveEvent(self, event: QEvent) -> None:
@@ -211,11 +218,11 @@ class PaneView(QWidget):
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         # With one pane, a drop means "show this instead", which is the window's business.
         event.setAccepted(
-            len(self.reading.panes) > 1 and bool(dragged_series_key(event.mimeData()))
+            len(self.lightbox.panes) > 1 and bool(dragged_series_key(event.mimeData()))
         )
 
     def dropEvent(self, event: QDropEvent) -> None:
-        self.reading.active = self.pane
+        self.lightbox.active = self.pane
         event.acceptProposedAction()
         self.series_dropped.emit(dragged_series_key(event.mimeData()))
 
@@ -225,16 +232,16 @@ class PaneView(QWidget):
 
     def _pointer(self, position: QPointF) -> Pointer | None:
         viewport = self.viewport
-        return Pointer(self.reading, self.pane, viewport, _array(position)) if viewport else None
+        return Pointer(self.lightbox, self.pane, viewport, _array(position)) if viewport else None
 
     def _cursor(self, pointer: Pointer) -> Cursor:
-        if self.reading.place_prompt or self._sketching:
+        if self.lightbox.place_prompt or self._sketching:
             return Cursor.CrossCursor
         if pointer.on_scrub_strip:
             return Cursor.ArrowCursor
         if hit := pointer.hit():
             return Cursor.SizeAllCursor if hit.handle is None else Cursor.PointingHandCursor
-        tool = self.reading.tool
+        tool = self.lightbox.tool
         return (
             _CURSORS.get(tool, Cursor.CrossCursor) if isinstance(tool, Tool) else Cursor.CrossCursor
         )

@@ -1,4 +1,4 @@
-"""The radiology workspace: lays out a reading's panes and bars, and answers the window."""
+"""The radiology workspace: lays out a lightbox's panes and bars, and answers the window."""
 
 from collections.abc import Sequence
 from weakref import WeakKeyDictionary
@@ -18,7 +18,8 @@ from gui.workspaces.radiology.commands import Commands
 from gui.workspaces.radiology.companions import Companions, scan_of
 from gui.workspaces.radiology.figures import Answers, Figures
 from gui.workspaces.radiology.menus import Menus
-from gui.workspaces.radiology.state import Pane, Reading
+from gui.workspaces.radiology.pane import Pane
+from gui.workspaces.radiology.state import Lightbox
 from gui.workspaces.radiology.tags import TagBrowser
 from gui.workspaces.radiology.view import PaneView
 
@@ -37,9 +38,9 @@ class RadiologyWorkspace(Workspace):
     def __init__(self, host: Host, series: OpenSeries) -> None:
         super().__init__(host, series)
         notebook = _NOTEBOOKS.setdefault(host, Notebook())
-        self.reading = Reading(scan_of(series, notebook, complete=False), notebook)
-        self.commands = commands = Commands(self.reading, self)
-        self.companions = Companions(host, self.reading, self)
+        self.lightbox = Lightbox(scan_of(series, notebook, complete=False), notebook)
+        self.commands = commands = Commands(self.lightbox, self)
+        self.companions = Companions(host, self.lightbox, self)
         self.menus = Menus(host, commands, self.companions, self.show_tags)
         self.toolbar = Toolbar(commands, self.menus)
         self.pet_bar, self.phase_bar = PetBar(commands, self.menus), PhaseBar(commands, self.menus)
@@ -64,7 +65,7 @@ class RadiologyWorkspace(Workspace):
         self.refresh()
 
     def refresh(self) -> None:
-        """Bring every widget into line with the reading."""
+        """Bring every widget into line with the lightbox."""
         self.companions.catch_up()
         self._lay_out()
         for bar in (self.toolbar, *self._bars):
@@ -72,13 +73,13 @@ class RadiologyWorkspace(Workspace):
         for view in self.views:
             view.update()
         if self.tags and self.tags.isVisible():
-            self.tags.follow(self.reading.active)
+            self.tags.follow(self.lightbox.active)
         if self.shown() != self._shown:
             self._shown = self.shown()
             self.shown_changed.emit()
 
     def _lay_out(self) -> None:
-        panes = self.reading.visible_panes
+        panes = self.lightbox.visible_panes
         if panes == [view.pane for view in self.views]:
             return
         spare = {view.pane: view for view in self.views}
@@ -92,7 +93,7 @@ class RadiologyWorkspace(Workspace):
             view.deleteLater()
 
     def _view_of(self, pane: Pane) -> PaneView:
-        view = PaneView(self.reading, pane, self._figures)
+        view = PaneView(self.lightbox, pane, self._figures)
         view.changed.connect(self.refresh)
         view.placed.connect(self.placed)
         view.finding_clicked.connect(self.finding_clicked)
@@ -108,7 +109,7 @@ class RadiologyWorkspace(Workspace):
 
     def _dropped(self, key: str) -> None:
         if any(info.key == key and info.kind is Kind.VOLUME for info in self.host.catalogue()):
-            self.companions.show_in(self.reading.active, key)
+            self.companions.show_in(self.lightbox.active, key)
         else:
             self.host.notify("Only scans and radiographs can be shown side by side.")
 
@@ -120,11 +121,11 @@ class RadiologyWorkspace(Workspace):
         self.tags = self.tags or TagBrowser(self.host, self)
         self.tags.show()
         self.tags.activateWindow()
-        self.tags.follow(self.reading.active)
+        self.tags.follow(self.lightbox.active)
 
     def image_grew(self, complete: bool) -> None:
         if complete:
-            self.reading.main.finish()
+            self.lightbox.main.finish()
             self.companions.find_partners()
         self.refresh()
 
@@ -132,17 +133,17 @@ class RadiologyWorkspace(Workspace):
         self.companions.find_partners()
 
     def show_results(self, results: Sequence[Result]) -> None:
-        self.reading.overlays.show(results)
+        self.lightbox.overlays.show(results)
         self.refresh()
 
     def go_to(self, finding: Finding) -> None:
         if finding.point_mm:
-            self.reading.annotated = True
-            self.reading.reveal(self.reading.main, finding.point_mm)
+            self.lightbox.annotated = True
+            self.lightbox.reveal(self.lightbox.main, finding.point_mm)
             self.refresh()
 
     def set_place_tool(self, prompt: str | None) -> None:
-        self.reading.place_prompt, self.reading.draft = prompt, None
+        self.lightbox.place_prompt, self.lightbox.draft = prompt, None
         self.refresh()
 
     def can_show_beside(self, info: SeriesInfo) -> bool:
@@ -152,7 +153,7 @@ class RadiologyWorkspace(Workspace):
         self.companions.show_beside(key)
 
     def shown(self) -> Sequence[SeriesInfo]:
-        return [scan.info for scan in self.reading.scans]
+        return [scan.info for scan in self.lightbox.scans]
 
     def bindings(self) -> Sequence[Binding]:
         return self.commands.bindings(self.show_tags)
@@ -163,7 +164,7 @@ class RadiologyWorkspace(Workspace):
         self.companions.release()
         for view in self.views:
             view.release()
-        for scan in self.reading.scans:
+        for scan in self.lightbox.scans:
             scan.partner = None
         self.views = []
-        del self.reading, self._figures, self.series
+        del self.lightbox, self._figures, self.series

@@ -1,0 +1,219 @@
+"""Frame times of the radiology workspace at 1920 × 1080, from input event to finished paint.
+
+The peer is a bare pyqtgraph `ImageItem` fed by NumPy, with no text, crosshair or gap handling.
+"""
+
+import os
+import time
+import tracemalloc
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtCore import QEvent, QPoint, QPointF, Qt, qInstallMessageHandler
+from PySide6.QtGui import QMouseEvent, QTransform, QWheelEvent
+from PySide6.QtWidgets import QApplication, QWidget
+from scipy.spatial.transform import Rotation
+
+from benchmarks.harness import Row, print_table
+from core.images.geometry import StackGeometry
+from core.images.planes import Plane
+from core.images.sections import Projection, Slab
+from core.images.volume import Volume
+from core.readers.series import Kind, OpenSeries, SeriesInfo
+from gui import theme
+from gui.jobs import JobRunner
+from gui.workspaces.radiology.companions import scan_of
+from gui.workspaces.radiology.state import Tool
+from gui.workspaces.radiology.workspace import RadiologyWorkspace
+
+SCREEN_PX = (1920, 1080)
+FRAMES = 60
+LENGTH_MM, PIXEL_MM, SLAB_MM = 325.0, 0.7, 20.0
+PET_SHAPE = (100, 192, 192)
+TARGET = "≤ 16 ms"
+LEFT, NONE = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton
+PLAIN = Qt.KeyboardModifier.NoModifier
+
+Step = Callable[[int], object]
+
+
+class Host:
+    def __init__(self) -> None:
+        self.jobs = JobRunner()
+
+    def catalogue(self) -> list[SeriesInfo]:
+        return []
+
+
+def series(
+    modality: str, voxels: np.ndarray, tilt_degrees: float = 0, turn_degrees: float = 0
+) -> OpenSeries:
+    slices, rows, _ = voxels.shape
+    pixel_mm, tilt = PIXEL_MM * 512 / rows, np.radians(tilt_degrees)
+    upright = StackGeometry.axial(voxels.shape, (LENGTH_MM / slices, pixel_mm, pixel_mm))
+    row_step_mm = pixel_mm * np.array([0, np.cos(tilt), -np.sin(tilt)])
+    turn = Rotation.from_euler("xyz", [turn_degrees] * 3, degrees=True).apply
+    steps_mm = turn(row_step_mm), turn(upright.column_step_mm)
+    geometry = StackGeometry(turn(upright.origins_mm), *steps_mm, rows, rows, 1)
+    volume = Volume(voxels[None], geometry, modality, "HU" if modality == "CT" else "")
+    info = SeriesInfo(modality, Kind.VOLUME, Path(), modality, rows, rows, slices, modality)
+    return OpenSeries(info, volume)
+
+
+def noise(shape: tuple[int, int, int], dtype: type) -> np.ndarray:
+    some = np.random.default_rng(0).integers(0, 400, (10, *shape[1:])).astype(dtype)
+    return np.tile(some, (shape[0] // 10, 1, 1))
+
+
+def frame_ms(step: Step) -> float:
+    """The 95th percentile. Nothing is warmed up but the first frame."""
+    times = []
+    for frame in range(FRAMES + 1):
+        start = time.perf_counter()
+        step(frame)
+        QApplication.processEvents()
+        times.append(time.perf_counter() - start)
+    return float(np.percentile(times[1:], 95)) * 1e3
+
+
+def wheel(view: QWidget) -> Step:
+    at = QPointF(view.rect().center())
+    turn = QPoint(0, -120)
+    event = (at, at, QPoint(), turn, NONE, PLAIN, Qt.ScrollPhase.NoScrollPhase, False)
+    return lambda _: QApplication.sendEvent(view, QWheelEvent(*event))
+
+
+def drag(view: QWidget) -> Step:
+    def send(kind: QEvent.Type, frame: int) -> None:
+        at = QPointF(view.rect().center()) + QPointF(3, 2) * frame
+        button = NONE if kind is QEvent.Type.MouseMove else LEFT
+        QApplication.sendEvent(view, QMouseEvent(kind, at, at, button, LEFT, PLAIN))
+
+    def step(frame: int) -> None:
+        send(QEvent.Type.MouseMove if frame else QEvent.Type.MouseButtonPress, frame)
+
+    return step
+
+
+def ours(
+    ct: OpenSeries,
+    gesture: Callable[[QWidget], Step],
+    plane: Plane = Plane.AXIAL,
+    projection: Projection | None = None,
+    pet: OpenSeries | None = None,
+    panes: int = 1,
+) -> float:
+    host = Host()
+    workspace = RadiologyWorkspace(host, ct)  # type: ignore[arg-type]
+    lightbox = workspace.lightbox
+    workspace.commands.hang(panes)
+    if pet:
+        lightbox.pair(lightbox.main, scan_of(pet, lightbox.notebook, complete=True))
+    lightbox.tool = Tool.CROSSHAIR if panes > 1 else Tool.WINDOW
+    lightbox.active.plane = plane
+    lightbox.active.slab = Slab(projection, SLAB_MM) if projection else None
+    workspace.resize(*SCREEN_PX)
+    workspace.show()
+    workspace.image_grew(True)
+    QApplication.processEvents()
+    result = frame_ms(gesture(workspace.views[0]))
+    workspace.release()
+    workspace.deleteLater()
+    QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    host.jobs.shut_down()
+    return result
+
+
+def peer(
+    voxels: np.ndarray,
+    axis: int = 0,
+    reduce: Callable[..., np.ndarray] | None = None,
+    pet: np.ndarray | None = None,
+    windowing: bool = False,
+) -> float:
+    widget = pg.GraphicsLayoutWidget()
+    box = widget.addViewBox(lockAspect=True)
+    steps_mm = [LENGTH_MM / len(voxels), PIXEL_MM, PIXEL_MM]
+    half = round(SLAB_MM / steps_mm.pop(axis) / 2)
+    item, overlay = (pg.ImageItem(axisOrder="row-major") for _ in range(2))
+    item.setTransform(QTransform.fromScale(*steps_mm[::-1]))
+    box.addItem(item)
+    if pet is not None:
+        overlay.setTransform(QTransform.fromScale(*[PIXEL_MM * 512 / pet.shape[1]] * 2))
+        overlay.setOpts(opacity=0.6, colorMap=pg.colormap.get("inferno"))
+        box.addItem(overlay)
+
+    def step(frame: int) -> None:
+        if windowing and frame:
+            item.setLevels((-160 - frame, 240 + 2 * frame))
+            return
+        index = voxels.shape[axis] // 2 - frame
+        layers = slice(max(index - half, 0), index + half + 1) if reduce else index
+        cut = voxels[(slice(None),) * axis + (layers,)]
+        item.setImage(reduce(cut, axis=axis) if reduce else cut, levels=(-160, 240))
+        if pet is not None:
+            overlay.setImage(pet[index * len(pet) // len(voxels)], levels=(0, 400))
+
+    widget.resize(*SCREEN_PX)
+    widget.show()
+    step(0)
+    QApplication.processEvents()
+
+    def step_and_paint(frame: int) -> None:
+        step(frame)
+        QApplication.processEvents()  # a scene asks for its repaint one turn of the loop later
+
+    result = frame_ms(step_and_paint)
+    widget.deleteLater()
+    QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    return result
+
+
+def rows(slices: int) -> Iterator[Row]:
+    voxels, uptake = noise((slices, 512, 512), np.int16), noise(PET_SHAPE, np.float32)
+    ct, pet = series("CT", voxels), series("PT", uptake)
+
+    def row(task: str, ours_ms: float, peer_ms: float | None = None) -> Row:
+        return Row(f"{task}, {slices:,} slices", ours_ms, "ms", "pyqtgraph", peer_ms, TARGET)
+
+    yield row("Window", ours(ct, drag), peer(voxels, windowing=True))
+    for axis, plane in enumerate(Plane):
+        name = plane.name.lower()
+        yield row(f"Scroll {name}", ours(ct, wheel, plane), peer(voxels, axis))
+        for projection, reduce in ((Projection.MAXIMUM, np.max), (Projection.MEAN, np.mean)):
+            task = f"Scroll {name} {projection} of {SLAB_MM:g} mm"
+            yield row(task, ours(ct, wheel, plane, projection), peer(voxels, axis, reduce))
+    yield row("Scroll axial PET/CT", ours(ct, wheel, pet=pet), peer(voxels, pet=uptake))
+    yield row("Scroll coronal PET/CT", ours(ct, wheel, Plane.CORONAL, pet=pet))
+    yield row("Drag the crosshair, three planes", ours(ct, drag, panes=3))
+    yield row("Drag the crosshair, three planes of PET/CT", ours(ct, drag, pet=pet, panes=3))
+    tilted = series("CT", voxels, tilt_degrees=15)
+    yield row("Scroll sagittal, gantry tilted 15°", ours(tilted, wheel, Plane.SAGITTAL))
+    oblique = series("CT", voxels, turn_degrees=10)
+    yield row(
+        "Scroll sagittal, stack turned 10° about each axis", ours(oblique, wheel, Plane.SAGITTAL)
+    )
+
+    tracemalloc.start()
+    ours(ct, wheel, Plane.SAGITTAL, Projection.MEAN)
+    ours(ct, drag, panes=4)
+    extra = tracemalloc.get_traced_memory()[1] / voxels.nbytes
+    tracemalloc.stop()
+    yield Row(
+        f"Peak of arrays while viewing, {slices:,} slices", 1 + extra, "× volume", target="≤ 1.5×"
+    )
+
+
+def main() -> None:
+    qInstallMessageHandler(lambda *_: None)  # the offscreen platform remarks on every resize
+    application = QApplication([])
+    theme.apply(application)
+    print_table(row for slices in (130, 1300) for row in rows(slices))
+
+
+if __name__ == "__main__":
+    main()
