@@ -185,6 +185,14 @@ def test_absurd_sizes_are_refused_from_the_header(catalogue_of, attributes, caus
     assert cause in catalogue.failures[0].cause
 
 
+def test_compressed_data_of_another_size_are_refused_before_decoding(catalogue_of):
+    data = bytearray(imagecodecs.jpeg2k_encode(SIGNED, codecformat="j2k"))
+    data[8:12] = (3_000_000).to_bytes(4)
+    (series,) = catalogue_of(compressed(image(SIGNED, "s"), uid.JPEG2000, bytes(data))).series
+    with pytest.raises(UnreadableError, match="not of the size"):
+        series.open()
+
+
 def test_an_unknown_transfer_syntax_is_named(tmp_path):
     content = as_bytes(compressed(image(SIGNED, "s"), uid.JPEG2000, b"data"))
     (tmp_path / "a.dcm").write_bytes(content.replace(b".1.2.4.91", b".1.2.4.99"))
