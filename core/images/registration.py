@@ -19,7 +19,8 @@ _SHRINKS = (4, 2, 1)
 _LEAST_OVERLAP = 0.4
 """Of the shorter scan's length."""
 _LARGEST_TURN_DEGREES = 30
-_LEAST_SHARED_INFORMATION = 0.1
+_LEAST_SHARED_INFORMATION = 0.4
+"""In nats. A head laid on a chest shares about 0.3, and a PET and its own CT about 0.6."""
 
 
 @dataclass(frozen=True, eq=False)

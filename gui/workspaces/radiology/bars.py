@@ -17,7 +17,7 @@ from gui.workspaces.radiology.companions import Companions
 from gui.workspaces.radiology.menus import Menus
 from gui.workspaces.radiology.scan import Scan
 
-_ICON_BUTTON_PX = 27
+_ICON_BUTTON_PX = 26
 
 
 def _menu_button(text: str, fill: Callable[[QMenu], None], tip: str = "") -> QToolButton:
@@ -93,7 +93,10 @@ class Toolbar(Bar):
         buttons = *self.tools.values(), STRETCH, *self.layouts.values(), STRETCH
         self.fill(*buttons, *self.menus.values(), spacing=1)
         for button in self.menus.values():
+            button.setStyleSheet("padding: 4px 0")
+            button.ensurePolished()
             button.setMinimumWidth(44)
+            button.setMaximumWidth(button.fontMetrics().horizontalAdvance(button.text()) + 14)
 
     def refresh(self) -> None:
         lightbox = self._commands.lightbox

@@ -54,6 +54,14 @@ class Pointer:
     def on_scrub_strip(self) -> bool:
         return self.pane.count > 1 and self.at_px[0] > self.viewport.width_px - SCRUB_STRIP_PX
 
+    @property
+    def on_crosshair(self) -> bool:
+        """At its centre, where it can be dragged whichever way of navigating is chosen."""
+        lightbox, pane = self.lightbox, self.pane
+        away_px = np.linalg.norm(self.viewport.to_screen(pane.base.cursor_mm) - self.at_px)
+        free = isinstance(lightbox.tool, Tool) and lightbox.annotated and pane.plane
+        return bool(free and away_px <= 2 * GRAB_PX and lightbox.crossing_planes(pane))
+
     def anatomy_mm(self) -> np.ndarray | None:
         """The place that is seen here: in a projection, that of the voxel which shows."""
         scan, slab = self.pane.base, self.pane.slab

@@ -54,13 +54,13 @@ class Marks:
             ends = *(centre + way * _CROSSHAIR_GAP_PX), *(centre + way * far_px)
             self._painter.drawLine(QLineF(*ends))
 
-    def strokes(self, strokes_mm: Iterable[np.ndarray], colour: str, width_px: float = 1) -> None:
+    def strokes(self, strokes_mm: Iterable[np.ndarray], colour: str) -> None:
         self._painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         for line in map(self._polygon, strokes_mm):
-            # A dark twin keeps the line visible on bone; Qt draws wide lines far more slowly.
+            # A dark twin keeps the line visible on bone.
             self._painter.setPen(QPen(QColor(0, 0, 0, 200), 1))
             self._painter.drawPolyline(line.translated(1, 1))
-            self._painter.setPen(QPen(QColor(colour), width_px))
+            self._painter.setPen(QPen(QColor(colour), 1.6))
             self._painter.drawPolyline(line)
         self._painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
 
@@ -77,23 +77,21 @@ class Marks:
             return
         width = max(map(self._metrics.horizontalAdvance, lines)) + 8
         height = self._line_px * len(lines) + 4
-        middle = shape.center().x() - width / 2
+        lefts = shape.right(), shape.left() - width, shape.center().x() - width / 2
+        tops = shape.top(), shape.bottom(), shape.top() - height, shape.bottom() - height
         plates = [
             QRectF(
-                max(min(x, pane.width() - width), 0),
-                max(min(y, pane.height() - height), 0),
+                max(min(left, pane.width() - width), 0),
+                max(min(top, pane.height() - height), 0),
                 width,
                 height,
             )
-            for x, y in (
-                (shape.right(), shape.top()),
-                (shape.left() - width, shape.top()),
-                (middle, shape.bottom()),
-                (middle, shape.top() - height),
-            )
+            for top in tops
+            for left in lefts
         ]
         taken = [shape.adjusted(2, 2, -2, -2), *self._plates]
-        plate = min(plates, key=lambda each: sum(map(each.intersects, taken)))
+        clear = (each for each in plates if not any(map(each.intersects, taken)))
+        plate = next(clear, None) or min(plates, key=lambda each: _overlap(each, taken))
         self._plates.append(plate)
         self._painter.fillRect(plate, _PLATE)
         for row, line in enumerate(lines):
@@ -102,22 +100,31 @@ class Marks:
             )
 
     def corner(self, lines: Sequence[str], *, right: bool, bottom: bool) -> None:
-        top = self._height - _MARGIN_PX - len(lines) * self._line_px if bottom else _MARGIN_PX
+        """Names, at the top, are cut short to fit. Numbers, at the bottom, never are."""
+        room, fitted = self._width // 2 - 26, []
+        for line in lines:
+            if not bottom:
+                fitted.append(self._metrics.elidedText(line, Qt.TextElideMode.ElideRight, room))
+            else:
+                wide = self._metrics.horizontalAdvance(line) > room
+                fitted += line.split(", ") if wide and not right else [line]
+        top = self._height - _MARGIN_PX - len(fitted) * self._line_px if bottom else _MARGIN_PX
         x = self._width - _MARGIN_PX - _STRIP_PX if right else _MARGIN_PX
-        for row, line in enumerate(lines):
-            line = self._metrics.elidedText(
-                line, Qt.TextElideMode.ElideRight, self._width // 2 - 26
-            )
+        for row, line in enumerate(fitted):
             self._text(x, top + row * self._line_px, line, theme.TEXT, align=float(right))
 
     def warnings(self, lines: Sequence[tuple[str, str]]) -> None:
         """Each line, with its colour, on a plate near the top."""
-        for row, (line, colour) in enumerate(lines):
-            line = self._metrics.elidedText(line, Qt.TextElideMode.ElideRight, self._width - 30)
-            width, top = self._metrics.horizontalAdvance(line) + 12, (3 + row * 1.4) * self._line_px
-            plate = QRectF((self._width - width) / 2, top, width, self._line_px + 4)
-            self._painter.fillRect(plate, QColor(0, 0, 0, 210))
-            self._text(self._width / 2, top + 2, line, colour, align=0.5)
+        top = 3 * self._line_px
+        flags = Qt.AlignmentFlag.AlignHCenter | Qt.TextFlag.TextWordWrap
+        for line, colour in lines:
+            box = self._painter.boundingRect(QRectF(20, top, self._width - 40, 0), flags, line)
+            self._plates.append(box.adjusted(-6, -2, 6, 2))
+            self._painter.fillRect(self._plates[-1], QColor(0, 0, 0, 210))
+            self._painter.setPen(QColor(colour))
+            self._painter.drawText(box, flags, line)
+            self.written.append(line)
+            top += round(box.height()) + 6
 
     def orientation(self) -> None:
         right, down = np.array(self._viewport.right), np.array(self._viewport.down)
@@ -170,6 +177,11 @@ class Marks:
         width = self._metrics.horizontalAdvance(text)
         left, top = round(x - align * width), round(top)
         if plate:  # unseen on black, and keeps the text legible on white
-            self._painter.fillRect(left - 3, top, width + 6, self._line_px, _PLATE)
+            self._plates.append(QRectF(left - 3, top, width + 6, self._line_px))
+            self._painter.fillRect(self._plates[-1], _PLATE)
         self._painter.setPen(QColor(colour))
         self._painter.drawText(left, top + self._metrics.ascent(), text)
+
+
+def _overlap(plate: QRectF, others: Iterable[QRectF]) -> float:
+    return sum(shared.width() * shared.height() for shared in map(plate.intersected, others))

@@ -34,6 +34,17 @@ class Framing:
         return self.zoom > 1 or bool(self.pan_mm.any())
 
 
+@dataclass(frozen=True, eq=False)
+class Bookmark:
+    """Where the reader left a series."""
+
+    cursor_mm: np.ndarray
+    phase: int
+    window: Preset | None
+    """`None` for the default."""
+    units: str
+
+
 class Scan:
     def __init__(self, info: SeriesInfo, volume: Volume, patient: object, complete: bool) -> None:
         """`patient` is equal for scans that are known to be of one person."""
@@ -69,6 +80,18 @@ class Scan:
             frames = frames[frames[:, 0] == frames[0, 0]]
             phase, index = frames[np.abs(frames[:, 1] - wanted).argmin()]
         return int(phase), stack.index_to_patient((index, stack.rows // 2, stack.columns // 2))
+
+    @property
+    def bookmark(self) -> Bookmark:
+        chosen = (
+            None if self.window == self.presets[0].window else Preset("", self.window, self.curve)
+        )
+        return Bookmark(self.shown_mm, self.phase, chosen, self.units)
+
+    def resume(self, bookmark: Bookmark) -> None:
+        self.cursor_mm, self.phase = bookmark.cursor_mm, min(bookmark.phase, self.phases - 1)
+        if bookmark.window and bookmark.units == self.units:
+            self.use(bookmark.window)
 
     def reset_window(self) -> None:
         self.presets = presets(self.volume)

@@ -1,4 +1,4 @@
-"""Draws one pane: its pixels, then findings and measurements, then text."""
+"""Draws one pane: its pixels, then text, then findings and measurements."""
 
 from collections.abc import Iterator
 
@@ -42,37 +42,32 @@ class Scene:
         for section in filter(None, sections):
             marks.missing(section)
         if lightbox.annotated:
-            self._crosshair(marks)
+            for plane, normal in lightbox.crossing_planes(pane).items():
+                marks.crosshair(pane.base.cursor_mm, normal, plane)
+            point_mm = None if hover_px is None else viewport.to_patient(hover_px)
+            self._surround(marks, viewport, captions.values(pane, sections, point_mm))
+        marks.warnings(captions.warnings(lightbox, pane, sections))
+        if lightbox.annotated:
             for drawn in self.findings(viewport):
                 marks.strokes(drawn.strokes_mm, theme.FINDING)
                 if drawn.text:
                     marks.label(drawn.strokes_mm[0], [drawn.text], theme.FINDING)
             self._measurements(marks, viewport)
-            point_mm = None if hover_px is None else viewport.to_patient(hover_px)
-            marks.corner(captions.patient(pane), right=False, bottom=False)
-            marks.corner(captions.series(pane), right=True, bottom=False)
-            marks.corner(captions.position(pane, viewport), right=False, bottom=True)
-            marks.corner(captions.values(pane, sections, point_mm), right=True, bottom=True)
-            if pane.base.volume.oriented:
-                marks.orientation()
-            marks.scale_bar(pane.base.length_units)
-            if pane.fusion:
-                marks.legend(lightbox.colour_map, *captions.window_ends(pane.fusion[1]))
-            if pane.count > 1:
-                marks.position(self._share(pane.index), self._ticks())
-        marks.warnings(captions.warnings(lightbox, pane, sections))
         self.text = marks.written
 
-    def _crosshair(self, marks: Marks) -> None:
-        lightbox, pane = self._lightbox, self._pane
-        in_step = lightbox.in_step(pane.base)
-        normals = {
-            other.plane: other.reformat.geometry.normal
-            for other in lightbox.visible_panes
-            if other.plane and other.plane is not pane.plane and other.base in in_step
-        }
-        for plane, normal in normals.items():
-            marks.crosshair(pane.base.cursor_mm, normal, plane)
+    def _surround(self, marks: Marks, viewport: Viewport, values: list[str]) -> None:
+        pane = self._pane
+        marks.corner(captions.patient(pane), right=False, bottom=False)
+        marks.corner(captions.series(pane), right=True, bottom=False)
+        marks.corner(captions.position(pane, viewport), right=False, bottom=True)
+        marks.corner(values, right=True, bottom=True)
+        if pane.base.volume.oriented:
+            marks.orientation()
+        marks.scale_bar(pane.base.length_units)
+        if pane.fusion:
+            marks.legend(self._lightbox.colour_map, *captions.window_ends(pane.fusion[1]))
+        if pane.count > 1:
+            marks.position(self._share(pane.index), self._ticks())
 
     def _measurements(self, marks: Marks, viewport: Viewport) -> None:
         lightbox, pane = self._lightbox, self._pane

@@ -185,6 +185,15 @@ class Lightbox:
             return scan.family
         return [each for each in self.scans if each.link is not None]
 
+    def crossing_planes(self, pane: Pane) -> dict[Plane, np.ndarray]:
+        """The normals of the other planes on screen, which make this pane's crosshair."""
+        in_step = self.in_step(pane.base)
+        return {
+            other.plane: other.reformat.geometry.normal
+            for other in self.visible_panes
+            if other.plane and other.plane is not pane.plane and other.base in in_step
+        }
+
     def move_cursor(self, scan: Scan, point_mm: ArrayLike) -> None:
         point_mm = np.asarray(point_mm, float)
         for each in self.in_step(scan):

@@ -131,6 +131,8 @@ class PaneView(QWidget):
             return None
         if shift or lightbox.tool is Tool.CROSSHAIR:
             return self._at_once(pointer.navigate(Tool.CROSSHAIR), pointer)
+        if pointer.on_crosshair:
+            return pointer.navigate(Tool.CROSSHAIR)
         return pointer.navigate(
             lightbox.tool if isinstance(lightbox.tool, Tool) else Tool.SCROLL, speed
         )
@@ -241,7 +243,7 @@ class PaneView(QWidget):
             return Cursor.ArrowCursor
         if hit := pointer.hit():
             return Cursor.SizeAllCursor if hit.handle is None else Cursor.PointingHandCursor
-        tool = self.lightbox.tool
+        tool = Tool.CROSSHAIR if pointer.on_crosshair else self.lightbox.tool
         return (
             _CURSORS.get(tool, Cursor.CrossCursor) if isinstance(tool, Tool) else Cursor.CrossCursor
         )

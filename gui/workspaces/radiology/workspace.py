@@ -19,26 +19,29 @@ from gui.workspaces.radiology.companions import Companions, scan_of
 from gui.workspaces.radiology.figures import Answers, Figures
 from gui.workspaces.radiology.menus import Menus
 from gui.workspaces.radiology.pane import Pane
+from gui.workspaces.radiology.scan import Bookmark
 from gui.workspaces.radiology.state import Lightbox
 from gui.workspaces.radiology.tags import TagBrowser
 from gui.workspaces.radiology.view import PaneView
 
-_NOTEBOOKS: WeakKeyDictionary[Host, Notebook] = WeakKeyDictionary()
-"""One for each window: a workspace lasts only as long as its series is shown."""
+_KEPT: WeakKeyDictionary[Host, tuple[Notebook, dict[str, Bookmark]]] = WeakKeyDictionary()
+"""For each window: a workspace lasts only as long as its series is shown."""
 _CELLS = {
-    1: [(0, 0, 2, 6)],
-    2: [(0, 0, 2, 3), (0, 3, 2, 3)],
-    3: [(0, 0, 2, 4), (0, 4, 1, 2), (1, 4, 1, 2)],
-    4: [(0, 0, 1, 3), (0, 3, 1, 3), (1, 0, 1, 3), (1, 3, 1, 3)],
+    1: [(0, 0, 2, 10)],
+    2: [(0, 0, 2, 5), (0, 5, 2, 5)],
+    3: [(0, 0, 2, 6), (0, 6, 1, 4), (1, 6, 1, 4)],
+    4: [(0, 0, 1, 5), (0, 5, 1, 5), (1, 0, 1, 5), (1, 5, 1, 5)],
 }
-"""Row, column and their spans, in a grid of two by six."""
+"""Row, column and their spans, in a grid of two by ten."""
 
 
 class RadiologyWorkspace(Workspace):
     def __init__(self, host: Host, series: OpenSeries) -> None:
         super().__init__(host, series)
-        notebook = _NOTEBOOKS.setdefault(host, Notebook())
+        notebook, self._bookmarks = _KEPT.setdefault(host, (Notebook(), {}))
         self.lightbox = Lightbox(scan_of(series, notebook, complete=False), notebook)
+        if bookmark := self._bookmarks.get(series.info.key):
+            self.lightbox.main.resume(bookmark)
         self.commands = commands = Commands(self.lightbox, self)
         self.companions = Companions(host, self.lightbox, self)
         self.menus = Menus(host, commands, self.companions, self.show_tags)
@@ -53,7 +56,7 @@ class RadiologyWorkspace(Workspace):
         self._figures = Figures(self._measuring.request)
         self._shown: Sequence[SeriesInfo] = self.shown()
         self._grid = QGridLayout(horizontalSpacing=0, verticalSpacing=0)
-        for index in range(6):
+        for index in range(10):
             self._grid.setColumnStretch(index, 1)
             self._grid.setRowStretch(index % 2, 1)
         layout = column(self.toolbar, self._grid, *self._bars, spacing=0)
@@ -159,6 +162,7 @@ class RadiologyWorkspace(Workspace):
         return self.commands.bindings(self.show_tags)
 
     def release(self) -> None:
+        self._bookmarks[self.series.info.key] = self.lightbox.main.bookmark
         self._measuring.cancel()
         self.commands.release()
         self.companions.release()

@@ -100,8 +100,9 @@ def test_markers_and_masks_are_drawn_in_every_plane(desk, made):
 
 def test_the_crosshair_links_the_planes(desk, made):
     desk.open(made("ct"))
-    desk.press("Ctrl+3", "H")
-    desk.click((40, -20, 0))
+    desk.press("Ctrl+3")
+    desk.drag((0, 0, 0), (40, -20, 0))
+    desk.press("H")
     desk.click(BALL, pane=2)
     assert [desk.colour(BALL, pane) for pane in range(3)] == [WHITE] * 3
     assert "z 20.0" in desk.text(0)
@@ -138,6 +139,16 @@ def test_windowing_panning_and_zooming(desk, made):
     assert desk.workspace.lightbox.framing(desk.workspace.views[0].pane).zoom > 2
     desk.press("Esc")
     assert (desk.at((-50, 30, 0)), scan.window) == (fitted, Window(40, 400))
+
+
+def test_a_series_is_taken_up_where_it_was_left(desk, made):
+    desk.open(made("ct"))
+    desk.press("Home", "2")
+    desk.open(made("other"))
+    assert "Axial 16/31" in desk.text()
+    desk.open(made("ct"))
+    assert "Axial 1/31" in desk.text()
+    assert "W 1,500" in desk.text()
 
 
 def test_turning_and_mirroring_carry_the_letters_with_them(desk, made):
