@@ -112,6 +112,7 @@ class Reading(QObject):
             for run in self.runs
             if run.finished or run.place_mm
         ]
+        del self.series  # Deleted widgets may keep this object for a while, but not its image.
         self.deleteLater()
 
     def _take_offers(self, asked: Asked, preferences: Preferences, offers: list[Offer]) -> None:

@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from core.analyses.findings import Result
 from core.analyses.overlays import ScoreTrack
-from core.errors import CancelledError, CapsightError
+from core.errors import CapsightError
 from core.images.volume import Volume
 from core.readers.series import Image, Kind, OpenSeries, Series, SeriesInfo, TagRow
 from gui import keys, wording
@@ -144,27 +144,15 @@ class Stage(QStackedWidget):
         return [series.info for series in self._library.series.values()]
 
     def open_companion(
-        self,
-        key: str,
-        owner: QObject,
-        on_open: Callable[[OpenSeries], object],
-        on_failed: Callable[[CapsightError], object] | None = None,
+        self, key: str, owner: QObject, on_open: Callable[[OpenSeries], object]
     ) -> Job:
         series = self._library.series[key]
-
-        def fail(error: CapsightError) -> None:
-            self.notify(str(error))
-            if on_failed:
-                on_failed(error)
-
         return self.jobs.start(
             lambda progress: OpenSeries(series.info, series.open(progress)),
             owner,
             Lane.READ,
             title=f"Reading {wording.series_title(series.info)}",
             on_done=on_open,
-            on_failed=fail,
-            on_cancelled=partial(on_failed, CancelledError()) if on_failed else None,
         )
 
     def tags(self, key: str, phase: int, index: int) -> list[TagRow]:

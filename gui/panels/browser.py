@@ -29,6 +29,7 @@ from gui.workspaces.base import SERIES_MIME_TYPE
 THUMBNAIL_PX = 56
 SERIES_ROW_PX = THUMBNAIL_PX + 10
 STUDY_ROW_PX = 42
+FAILURE_ROW_PX = 80
 MOST_FAILURES_LISTED = 500
 
 
@@ -63,7 +64,8 @@ class _Rows(QStyledItemDelegate):
         text = rect.adjusted(THUMBNAIL_PX + 18, 0, -4, 0)
         colour = theme.MUTED if info.kind is Kind.OTHER else theme.TEXT
         draw_line(painter, text.adjusted(0, 0, 0, -18), wording.series_title(info), colour)
-        extent = " · ".join(filter(None, (info.modality, wording.series_extent(info))))
+        number = "" if info.number is None else f"#{info.number}"
+        extent = " · ".join(filter(None, (number, info.modality, wording.series_extent(info))))
         draw_line(painter, text.adjusted(0, 20, 0, 0), extent, theme.MUTED, small=True)
 
 
@@ -216,6 +218,7 @@ class Browser(QFrame):
         if listed == self._listed:
             return
         self._listed = list(listed)
+        self.failures.setMaximumHeight(FAILURE_ROW_PX * len(listed))
         self.failures.clear()
         for path, cause in listed:
             item = QListWidgetItem(f"{path.name}\n{wording.sentence(cause)}", self.failures)

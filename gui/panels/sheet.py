@@ -25,7 +25,7 @@ def table(rows: list[tuple[str, ...]], header: tuple[str, ...] = ()) -> str:
     lines = ["".join(element("th", cell) for cell in header)] if header else []
     lines += ["".join(element("td", cell) for cell in row) for row in rows]
     body = "".join(f"<tr>{line}</tr>" for line in lines)
-    return f"<table width='100%' style='border-collapse: collapse'>{body}</table>"
+    return f"<table width='100%' style='border-collapse: collapse; margin-top: 6px'>{body}</table>"
 
 
 class Sheet(QDialog):

@@ -7,7 +7,6 @@ from PySide6.QtCore import QMimeData, QObject, Signal
 from PySide6.QtWidgets import QWidget
 
 from core.analyses.findings import Finding, Result
-from core.errors import CapsightError
 from core.readers.series import OpenSeries, SeriesInfo, TagRow
 from gui.jobs import Job, JobRunner
 from gui.keys import Binding
@@ -29,11 +28,7 @@ class Host(Protocol):
         """Every series in the browser so far."""
 
     def open_companion(
-        self,
-        key: str,
-        owner: QObject,
-        on_open: Callable[[OpenSeries], object],
-        on_failed: Callable[[CapsightError], object] | None = None,
+        self, key: str, owner: QObject, on_open: Callable[[OpenSeries], object]
     ) -> Job:
         """Read another series in full, in the background. The window shows any failure."""
 

@@ -49,14 +49,13 @@ class FakeHost(QObject):
     def catalogue(self):
         return [series.info for series in self.series]
 
-    def open_companion(self, key, owner, on_open, on_failed=None):
+    def open_companion(self, key, owner, on_open):
         series = next(series for series in self.series if series.info.key == key)
         return self.jobs.start(
             lambda progress: OpenSeries(series.info, series.open(progress)),
             owner,
             Lane.READ,
             on_done=on_open,
-            on_failed=on_failed,
         )
 
     def tags(self, key, phase, index):

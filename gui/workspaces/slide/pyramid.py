@@ -15,7 +15,6 @@ from gui import theme
 from gui.pictures import rgb_image
 
 TILE_PX = 512
-LARGEST_READ_PX = 1024
 SMALLEST_READ_PX = 128
 """A read that fails is split down to this, so that little more than the damage is lost."""
 MOST_ENLARGEMENT = 1.15
@@ -98,7 +97,7 @@ class Pyramid:
         image = QImage(_shrunk(source, layer.shrink).size(), QImage.Format.Format_RGB32)
         image.fill(QColor(theme.RAISED))
         unreadable = []
-        blocks = _split(source, LARGEST_READ_PX)
+        blocks = _split(source, TILE_PX)  # Larger ones hold the interpreter for too long.
         with QPainter(image) as painter:
             while blocks:
                 progress.check()

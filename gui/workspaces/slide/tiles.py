@@ -30,6 +30,10 @@ class TileStore(QObject):
         self._wanted: list[TileKey] = []
         self._reading: dict[TileKey, Job] = {}
 
+    @property
+    def is_reading(self) -> bool:
+        return bool(self._reading)
+
     def want(self, keys: Sequence[TileKey]) -> None:
         """Read these, in this order, in place of any wanted before."""
         # Wanting more than fits would have the tiles push each other out for ever.

@@ -151,6 +151,12 @@ class SlideView(QWidget):
             painter.setClipping(False)
             self._draw_overlays(painter)
             self._draw_scale_bar(painter)
+            if self.shows_damage():
+                draw_tag(painter, QPointF(8, 8), "Hatched areas could not be read", theme.DANGER)
+
+    def shows_damage(self) -> bool:
+        visible, tiles = self.visible_px, map(self.tiles.cache.get, self.visible_tiles)
+        return any(r.intersects(visible) for tile in tiles if tile for r in tile.unreadable_px)
 
     def _on_screen(self, region_px: QRectF) -> QRect:
         """Neighbours round their shared edge alike, so there are no seams."""
@@ -179,10 +185,7 @@ class SlideView(QWidget):
             tile = self.tiles.cache[source]
             painter.drawImage(self._on_screen(self.pyramid.region_px(source)), tile.image)
             for region in tile.unreadable_px:
-                rect = self._on_screen(region)
-                painter.fillRect(rect, hatch(theme.DANGER))
-                if rect.width() > 100 and rect.height() > 30:
-                    draw_tag(painter, QPointF(rect.topLeft()), "Unreadable", theme.DANGER)
+                painter.fillRect(self._on_screen(region), hatch(theme.DANGER))
 
     def _draw_overlays(self, painter: QPainter) -> None:
         painter.save()

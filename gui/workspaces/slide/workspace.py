@@ -78,9 +78,7 @@ class SlideWorkspace(Workspace):
         return seen.x(), seen.y(), seen.width(), seen.height()
 
     def is_idle(self) -> bool:
-        return any(
-            key in self.tiles.cache for key in [self.view.pyramid.top, *self.view.visible_tiles]
-        )
+        return not self.tiles.is_reading
 
     def bindings(self) -> Sequence[Binding]:
         view = self.view

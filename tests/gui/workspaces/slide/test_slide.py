@@ -73,9 +73,10 @@ def test_every_layer_lands_in_the_right_place(workspace, slide, zoom):
     assert threading.get_ident() not in slide.threads
 
 
-def test_a_coarser_tile_stands_in_until_the_sharp_one_comes(workspace, slide):
+@pytest.mark.parametrize("zoom", [0.1, 8])
+def test_a_coarser_tile_stands_in_until_the_sharp_one_comes(workspace, slide, zoom):
     slide.gate.clear()
-    workspace.view.look_at(QPointF(80_000, 60_000), 1)
+    workspace.view.look_at(QPointF(80_000, 60_000), zoom)
     assert not any(key in workspace.tiles.cache for key in workspace.view.visible_tiles)
     colour = colour_of(workspace.view, 80_000, 60_000)
     slide.gate.set()
@@ -104,6 +105,14 @@ def test_only_the_damaged_part_of_a_tile_is_marked(slide):
     tile = Pyramid(slide).read(TileKey(0, 1, 0), Progress())
     assert tile.unreadable_px == (QRectF(512, 0, 128, 128),)
     assert tile.image.pixelColor(400, 450).getRgb()[:3] == (2, 1, 0)
+
+
+def test_damage_is_announced_while_it_is_in_view(workspace, slide):
+    slide.damage = QRectF(600, 10, 5, 5)
+    for x_px, announced in [(600, True), (5000, False)]:
+        workspace.view.look_at(QPointF(x_px, 100), 1)
+        workspace.settle()
+        assert workspace.view.shows_damage() is announced
 
 
 def test_a_file_with_one_level_still_has_an_overview(slide):
