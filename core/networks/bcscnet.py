@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from typing import Self
 
 import torch
 from torch import Tensor, nn
@@ -18,6 +19,8 @@ BOTTLENECK = 4
 IMAGENET_MEAN = (123.675, 116.28, 103.53)
 IMAGENET_SPREAD = (58.395, 57.12, 57.375)
 BEYOND_ANY_ACTIVATION = 1e4
+CACHED_CELLS = 20_000
+"""Of the first block, in one pass on a CPU. With more, its arrays fall out of the cache."""
 _TORCHVISION_NAMES = (
     (r"features\.conv0", "stem.conv"),
     (r"features\.norm0", "stem.norm"),
@@ -122,7 +125,7 @@ class DenseBlock(nn.ModuleDict):
         self.outputs = inputs + layers * growth
 
     def forward(self, x: Tensor) -> Tensor:
-        if torch.is_grad_enabled():
+        if torch.is_grad_enabled() and any(one.requires_grad for one in self.parameters()):
             for layer in self.values():
                 x = torch.cat([x, layer(x)], 1)
             return x
@@ -183,7 +186,8 @@ class BCSCNet(Network):
                 f"variant is one of {', '.join(GATES)}; pooling, of {', '.join(POOLS)}; "
                 "stride, of 1, 2, 4"
             )
-        self.normalised = normalised
+        self.normalised, self._stride, self._folded = normalised, stride, False
+        self._frozen: list[nn.Module] = []
         gated_layers, gated_transitions = GATES[variant]
         channels = 2 * growth
         self.stem: nn.Module = ConvNormReLU(3, channels, 7, 2 if stride == 4 else 1)
@@ -211,7 +215,12 @@ class BCSCNet(Network):
         return self.norm(x)
 
     def forward(self, images: Tensor) -> Outputs:
-        cells = self.head(self.features(images).permute(0, 2, 3, 1)).float()
+        parts: Sequence[Tensor] = [images]
+        if self._folded and images.is_cpu:
+            parts = images.split(
+                max(1, CACHED_CELLS * self._stride**2 // images[0, ..., 0].numel())
+            )
+        cells = torch.cat([self.head(self.features(x).permute(0, 2, 3, 1)) for x in parts]).float()
         logits = cells.mean((1, 2))
         benign, malignant = logits.chunk(2, 1)
         slopes = torch.cat([-benign.softmax(1), malignant.softmax(1)], 1)
@@ -237,9 +246,25 @@ class BCSCNet(Network):
             raise ValueError("they are not a DenseNet's")
         self.load_state_dict(shared, strict=False)
 
+    def freeze(self, blocks: int) -> None:
+        """Keep the stem and the first so many blocks, if any, out of training."""
+        for number in map(str, range(1, min(blocks, len(self.blocks)) + 1)):
+            self._frozen += [self.stem, self.blocks[number]]
+            if number in self.transitions and int(number) < blocks:
+                self._frozen.append(self.transitions[number])
+        for module in self._frozen:
+            module.requires_grad_(False)
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        for module in self._frozen:
+            module.eval()
+        return self
+
     def fold(self) -> None:
         assert isinstance(self.stem, ConvNormReLU)
         self.stem = self.stem.folded()
         for module in list(self.modules()):
             if isinstance(module, DenseLayer | Transition):
                 module.fold()
+        self._folded = True

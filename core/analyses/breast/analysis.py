@@ -3,7 +3,6 @@
 import zlib
 
 import numpy as np
-from scipy.special import softmax
 
 from core.analyses.analysis import Request
 from core.analyses.breast.field import SUBTYPES, FieldScores, score_field, stain_normalised
@@ -58,9 +57,10 @@ class BreastAnalysis(HistologyAnalysis):
         if len(field.logits) == len(SUBTYPES):
             names = np.reshape(list(SUBTYPES.values()), (2, -1))
             verdict += f" ({names[malignant, field.logits.reshape(2, -1)[malignant].argmax()]})"
+            shares = np.exp(field.logits - np.logaddexp.reduce(field.logits))
             subtypes = {
                 f"{name.replace(' ', '_')}_score": float(share)
-                for name, share in zip(SUBTYPES.values(), softmax(field.logits), strict=True)
+                for name, share in zip(SUBTYPES.values(), shares, strict=True)
             }
             caution += " The subtype scores are not calibrated probabilities."
         outline_px = section.outline_px.round(1)

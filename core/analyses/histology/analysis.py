@@ -6,9 +6,8 @@ from typing import ClassVar
 
 from core.analyses.analysis import Analysis, Request
 from core.analyses.findings import Result, Status
-from core.analyses.histology.section import Photograph, Polygon, Section
+from core.analyses.histology.section import Polygon, Section, as_slide
 from core.analyses.histology.windows import FINEST_MICRONS_PER_PX, Scale
-from core.errors import CapsightError
 from core.images.frames import FrameSequence
 from core.images.slide import Slide
 from core.progress import Progress
@@ -54,13 +53,7 @@ class HistologyAnalysis(Analysis):
     ) -> Result: ...
 
     def _analyse(self, request: Request, runtime: Runtime, progress: Progress) -> Result:
-        series = request.inputs["slide"]
-        slide = series.image
-        if isinstance(slide, FrameSequence):
-            if (frame := slide.frame(0)) is None:
-                raise CapsightError(f"{series.info.source} could not be decoded.")
-            slide = Photograph(frame)
-        assert isinstance(slide, Slide)
+        slide = as_slide(request.inputs["slide"].image)
         given = request.microns_per_px
         microns_per_px = slide.microns_per_px if given is None else given
         if microns_per_px is None or not FINEST_MICRONS_PER_PX <= microns_per_px < math.inf:

@@ -9,7 +9,8 @@ import numpy as np
 
 from core.analyses.histology.stains import Stains, fit_stains
 from core.analyses.histology.windows import Scale, resized
-from core.errors import UnreadableError
+from core.errors import CapsightError, UnreadableError
+from core.images.frames import FrameSequence
 from core.images.slide import Level, Slide
 
 LEVEL_TOLERANCE = 1.05
@@ -32,6 +33,16 @@ class Photograph(Slide):
 
     def read(self, level: int, x_px: int, y_px: int, width: int, height: int) -> np.ndarray:
         return self._picture[y_px : y_px + height, x_px : x_px + width]
+
+
+def as_slide(image: object) -> Slide:
+    if isinstance(image, Slide):
+        return image
+    if not isinstance(image, FrameSequence) or len(image) != 1:
+        raise CapsightError("The image is neither a slide nor a single photograph.")
+    if (frame := image.frame(0)) is None:
+        raise CapsightError("The photograph could not be decoded.")
+    return Photograph(frame)
 
 
 class Section:

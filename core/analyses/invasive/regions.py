@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from scipy.spatial.distance import pdist
 
 from core.analyses.overlays import Contour, Heatmap
 
@@ -48,9 +47,10 @@ def find_regions(heatmap: Heatmap, microns_per_px: float, threshold: float) -> l
         outline_px, *holes_px = (
             (ring + np.array([left, top])) * step_px + corner_px for ring in (outline, *holes)
         )
+        hull = cv2.convexHull(outline).astype(float)
         measurements = {
             "area_mm2": area_mm2,
-            "long_axis_mm": float(pdist(cv2.convexHull(outline)[:, 0]).max()) * step_mm,
+            "long_axis_mm": float(np.linalg.norm(hull - hull[:, 0], axis=2).max()) * step_mm,
         }
         peak = int(heat[box][inside].max()) / 255
         regions.append(Region(Contour(outline_px, tuple(holes_px)), peak, measurements))

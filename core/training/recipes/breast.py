@@ -9,7 +9,7 @@ from core.analyses.breast.field import SUBTYPES, score_field, stain_normalised
 from core.analyses.breast.scale import SCALE
 from core.errors import CapsightError
 from core.progress import Progress
-from core.runtime.cards import Description
+from core.runtime.cards import Calibration, Description
 from core.runtime.engine import Engine
 from core.training.breakhis import breakhis_rows
 from core.training.examples import Examples
@@ -19,10 +19,14 @@ from core.training.recipes.histology import (
     IMAGENET_WEIGHTS,
     HistologyLesson,
     HistologyRecipe,
+    class_weights,
     pictures,
 )
 
 UNKNOWN_SUBTYPE = -1
+DENSITY_SHARE = 0.5
+"""Haematoxylin density's spread in the score, against the network's. It is set, not fitted: one
+laboratory's tumours say little about it, but crowded nuclei are a sign at any laboratory."""
 
 
 class BreastLesson(HistologyLesson):
@@ -36,6 +40,10 @@ class BreastRecipe(HistologyRecipe):
     labels = ("benign", "malignant")
     lesson = BreastLesson
     scale = SCALE
+    calibration_method = (
+        "Logistic regression on the network's score plus a fixed share of haematoxylin density, "
+        "for held-out cases, with the two classes weighted equally"
+    )
     options = MappingProxyType(
         {
             "blocks": [6, 12, 24, 16],
@@ -55,6 +63,7 @@ class BreastRecipe(HistologyRecipe):
             "learning_rate": 1e-4,
             "weight_decay": 0.05,
             "pretrained": IMAGENET_WEIGHTS,
+            "frozen_blocks": 0,
             "fixed_norms": False,
             "classes": 2,
             "normalised": False,
@@ -124,6 +133,20 @@ class BreastRecipe(HistologyRecipe):
         )
         scores, logits = zip(*((field.scores, field.logits) for field in fields), strict=True)
         return {"scores": np.stack(scores), "logits": np.stack(logits)}
+
+    def calibration_weights(self, examples: Examples) -> np.ndarray:
+        weights = class_weights(
+            examples["patient"], examples["abnormal"], self.settings["evenness"]
+        )
+        return weights / weights.mean()
+
+    def calibrate(self, examples: Examples, outputs: Examples) -> tuple[Calibration, float]:
+        blend = np.array([1, DENSITY_SHARE]) / (outputs["scores"].std(0) + 1e-9)
+        fitted, threshold = super().calibrate(
+            examples, {"scores": outputs["scores"] @ blend[:, None]}
+        )
+        slopes = tuple((blend * fitted.slopes[0]).tolist())
+        return fitted.model_copy(update={"slopes": slopes}), threshold
 
     def figures(self, examples: Examples, outputs: Examples, bootstrap: Bootstrap) -> Figures:
         figures = super().figures(examples, outputs, bootstrap)

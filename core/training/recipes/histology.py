@@ -12,12 +12,15 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from core.analyses.histology.section import Section, as_slide
 from core.analyses.histology.stains import haematoxylin_density
-from core.analyses.histology.windows import FINEST_MICRONS_PER_PX, Scale, mirrored_to, resized
+from core.analyses.histology.windows import FINEST_MICRONS_PER_PX, Scale, mirrored_to
 from core.errors import CapsightError
+from core.images.frames import FrameSequence
+from core.images.slide import Slide
 from core.networks.bcscnet import BCSCNet
 from core.training.augment import Dice, draw_rows, turn_and_crop
-from core.training.examples import Examples, only_frame
+from core.training.examples import Examples, opened
 from core.training.fit import Lesson, Settings
 from core.training.manifest import Row
 from core.training.recipe import ClassifierRecipe
@@ -112,20 +115,24 @@ class HistologyRecipe(ClassifierRecipe):
                     f"Cannot start from the weights {source}: {cause}\nName a file with "
                     "--set pretrained=FILE, or start from scratch with --set pretrained="
                 ) from error
+        network.freeze(self.settings["frozen_blocks"])
         return network
 
     def example(self, row: Row) -> Examples:
-        picture = only_frame(row, "image")
-        scale = self.scale
-        microns_per_px = row.number("mpp") if "mpp" in row.cells else scale.native_microns_per_px
-        if microns_per_px < FINEST_MICRONS_PER_PX:
-            raise row.fault(f"mpp is {microns_per_px:g}, which is no pixel size in µm")
-        if reason := scale.too_coarse(microns_per_px):
-            raise row.fault(reason)
-        size_px = scale.size_px(picture.shape[1], picture.shape[0], microns_per_px)
-        if reason := scale.wrong_size(*size_px):
-            raise row.fault(reason)
-        picture = resized(picture, size_px)
+        with opened(row, "image", Slide | FrameSequence) as image:  # type: ignore[arg-type, var-annotated]
+            slide, scale = as_slide(image), self.scale
+            stated = slide.microns_per_px or scale.native_microns_per_px
+            microns_per_px = row.number("mpp") if "mpp" in row.cells else stated
+            if microns_per_px < FINEST_MICRONS_PER_PX:
+                raise row.fault(f"mpp is {microns_per_px:g}, which is no pixel size in µm")
+            if reason := scale.too_coarse(microns_per_px):
+                raise row.fault(reason)
+            section = Section(slide, microns_per_px, scale)
+            if reason := scale.wrong_size(section.columns, section.rows):
+                raise row.fault(reason)
+            picture, unreadable = section.read(0, 0, section.columns, section.rows)
+        if unreadable.any():
+            raise row.fault("part of the image is damaged")
         return {
             "picture": picture,
             "shape": np.array(picture.shape[:2]),

@@ -57,6 +57,7 @@ class InvasiveRecipe(HistologyRecipe):
             "learning_rate": 1e-3,
             "weight_decay": 0.05,
             "pretrained": IMAGENET_WEIGHTS,
+            "frozen_blocks": 0,
             "fixed_norms": False,
             "normalised": False,
             "crop_px": SCALE.window_px,

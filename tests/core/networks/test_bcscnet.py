@@ -97,3 +97,14 @@ def test_it_computes_what_the_densenet_it_starts_from_does():
         x = functional.avg_pool2d(conv(expected, f"transition{block}.conv", x.shape[1] // 2, 1), 2)
     network.start_from(weights)
     torch.testing.assert_close(network.features(batch), expected, atol=1e-4, rtol=1e-4)
+
+
+def test_frozen_blocks_do_not_learn():
+    network = scrambled()
+    network.freeze(1)
+    before = copy.deepcopy(network.state_dict())
+    network.train()(images())["scores"].sum().backward()
+    torch.optim.SGD(network.parameters(), 0.1).step()
+    changed = {k for k, v in network.state_dict().items() if not torch.equal(v, before[k])}
+    assert "transitions.1.conv.weight" in changed
+    assert not any(name.startswith(("stem", "blocks.1")) for name in changed)
