@@ -57,4 +57,5 @@ class Inspector(QScrollArea):
             remove = partial(reading.remove, entry.finding) if placed else None
             self.detail = FindingDetail(entry, self._jobs, remove)
             self._detail_slot.addWidget(self.detail)
+            self.detail.show()  # Now: the layout would wait, and the panel would flicker.
         self._detail_card.setVisible(self.detail is not None)

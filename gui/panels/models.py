@@ -130,6 +130,7 @@ class ModelsPanel(QWidget):
             model_row = self.rows[model_id] = ModelRow(offer, self._preferences)
             model_row.button.clicked.connect(partial(self._pressed, model_id))
             self._column.addWidget(model_row)
+            model_row.show()
 
     def _pressed(self, model_id: str) -> None:
         button = self.rows[model_id].button
