@@ -119,7 +119,7 @@ class HistologyRecipe(ClassifierRecipe):
         return network
 
     def example(self, row: Row) -> Examples:
-        with opened(row, "image", Slide | FrameSequence) as image:  # type: ignore[arg-type, var-annotated]
+        with opened(row, "image", Slide | FrameSequence) as image:  # type: ignore[arg-type]
             slide, scale = as_slide(image), self.scale
             stated = slide.microns_per_px or scale.native_microns_per_px
             microns_per_px = row.number("mpp") if "mpp" in row.cells else stated
