@@ -43,11 +43,11 @@ def evaluate(recipe: Recipe, rows: Sequence[Row], runtime: Runtime, progress: Pr
     method = "A separate test set"
     if seen:
         method = f"Not a fair test: {seen} of these patients were in the training set"
-    verdicts = {}
+    verdicts: dict[int, tuple[float, str]] = {}
     if card.calibration:
         for line, probability, flagged in zip(
             examples["line"], outputs["probability"], outputs["flagged"], strict=True
         ):
-            verdicts[line] = (float(probability), card.labels[int(flagged)])
+            verdicts.setdefault(line, (float(probability), card.labels[int(flagged)]))
     predictions = [Prediction(row.text("image"), *verdicts.get(row.line, ())) for row in rows]
     return Report(recipe.judge(examples, outputs, method, not seen), predictions, failures)

@@ -18,7 +18,7 @@ from core.readers.series import Image
 from core.training.manifest import Row
 
 Examples = dict[str, np.ndarray]
-"""Arrays with one entry a manifest row. `patient` and `line` are always among them."""
+"""Arrays with one entry an example, most often one a row. `patient` and `line` are among them."""
 WantedImage = TypeVar("WantedImage", bound=Image)
 
 
@@ -50,15 +50,19 @@ def only_frame(row: Row, column: str) -> np.ndarray:
 
 
 def gather(
-    rows: Sequence[Row], example: Callable[[Row], Examples], progress: Progress
+    rows: Sequence[Row], example: Callable[[Row], Examples | list[Examples]], progress: Progress
 ) -> tuple[Examples, list[CapsightError]]:
     """The rows that could be read, stacked, and an error for each of the others."""
 
-    def attempt(row: Row) -> Examples | CapsightError:
+    def attempt(row: Row) -> list[Examples] | CapsightError:
         progress.check()
         try:
-            patient = np.array(row.text("patient").casefold())
-            return {**example(row), "patient": patient, "line": np.array(row.line)}
+            origin = {
+                "patient": np.array(row.text("patient").casefold()),
+                "line": np.array(row.line),
+            }
+            made = example(row)
+            return [one | origin for one in (made if isinstance(made, list) else [made])]
         except CapsightError as error:
             names_row = isinstance(error, UnreadableError) and error.path == row.manifest
             return error if names_row else row.fault(str(error))
@@ -69,7 +73,7 @@ def gather(
             if isinstance(outcome, CapsightError):
                 failures.append(outcome)
             else:
-                read.append(outcome)
+                read += outcome
             progress.step(done, len(rows))
     if not read:
         raise failures[0]

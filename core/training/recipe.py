@@ -55,8 +55,8 @@ class Recipe(ABC):
         return read_manifest(folder)
 
     @abstractmethod
-    def example(self, row: Row) -> Examples:
-        """One row as arrays, through the analysis's own preprocessing."""
+    def example(self, row: Row) -> Examples | list[Examples]:
+        """One row as one example or several, through the analysis's own preprocessing."""
 
     @abstractmethod
     def predict(self, engine: Engine, examples: Examples) -> Examples:
@@ -134,8 +134,8 @@ class ClassifierRecipe(Recipe):
 
 
 def decided(outputs: Examples, calibration: Calibration | None, threshold: float) -> Examples:
-    """A classifier's outputs, with `probability` and `flagged` added."""
+    """A classifier's outputs, with `probability` and, unless it voted itself, `flagged`."""
     if calibration is None:
         return outputs
     probability = calibration.probabilities(outputs["scores"])
-    return {**outputs, "probability": probability, "flagged": probability >= threshold}
+    return {"probability": probability, "flagged": probability >= threshold, **outputs}
