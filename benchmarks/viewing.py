@@ -7,6 +7,7 @@ import os
 import time
 import tracemalloc
 from collections.abc import Callable, Iterator
+from itertools import chain
 from pathlib import Path
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
@@ -106,6 +107,7 @@ def ours(
     projection: Projection | None = None,
     pet: OpenSeries | None = None,
     panes: int = 1,
+    tool: Tool = Tool.WINDOW,
 ) -> float:
     host = Host()
     workspace = RadiologyWorkspace(host, ct)  # type: ignore[arg-type]
@@ -113,7 +115,7 @@ def ours(
     workspace.commands.hang(panes)
     if pet:
         lightbox.pair(lightbox.main, scan_of(pet, lightbox.notebook, complete=True))
-    lightbox.tool = Tool.CROSSHAIR if panes > 1 else Tool.WINDOW
+    lightbox.tool = Tool.CROSSHAIR if panes > 1 else tool
     lightbox.active.plane = plane
     lightbox.active.slab = Slab(projection, SLAB_MM) if projection else None
     workspace.resize(*SCREEN_PX)
@@ -208,11 +210,17 @@ def rows(slices: int) -> Iterator[Row]:
     )
 
 
+def radiograph_rows() -> Iterator[Row]:
+    film = series("MG", noise((10, 4000, 4000), np.uint16)[:1])
+    for task, tool in (("Window", Tool.WINDOW), ("Pan", Tool.PAN), ("Zoom", Tool.ZOOM)):
+        yield Row(f"{task}, 4,000 × 4,000 image", ours(film, drag, tool=tool), "ms", target=TARGET)
+
+
 def main() -> None:
     qInstallMessageHandler(lambda *_: None)  # the offscreen platform remarks on every resize
     application = QApplication([])
     theme.apply(application)
-    print_table(row for slices in (130, 1300) for row in rows(slices))
+    print_table(chain(rows(130), rows(1300), radiograph_rows()))
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from core.images.planes import Viewport
-from core.images.sections import Section
+from core.images.sections import Section, for_opencv
 from core.images.volume import Window
 
 COLOUR_MAPS = {
@@ -40,13 +40,14 @@ def to_screen(section: Section, viewport: Viewport) -> ScreenValues | None:
     high = np.minimum(np.round(corners_px.max(axis=0)), (viewport.width_px, viewport.height_px))
     if np.any(high <= low):
         return None
-    # Takes OpenCV's (x, y, 1) of the section to the same of the output: centres are whole numbers.
-    steps = np.stack([corners_px[1] - corners_px[0], corners_px[2] - corners_px[0]], axis=1)
-    values = _shrunk(section.values, np.linalg.norm(steps, axis=0))
-    steps /= values.shape[1::-1]
-    matrix = np.column_stack([steps, corners_px[0] + steps.sum(axis=1) / 2 - low - 0.5])
-    size = (high - low).astype(int).tolist()
-
+    # Columns are the moves on screen from one column, and from one row, to the next.
+    steps = (corners_px[1:3] - corners_px[0]).T / section.values.shape[1::-1]
+    box_px = np.array([low, high, (low[0], high[1]), (high[0], low[1])]) - corners_px[0]
+    values, start, shrink = _visible(section.values, box_px @ np.linalg.inv(steps).T, steps)
+    # OpenCV counts from the centre of the first pixel, on both sides.
+    first_px = corners_px[0] + steps @ (start + shrink / 2) - low - 0.5
+    steps = steps * shrink
+    matrix, size = np.column_stack([steps, first_px]), (high - low).astype(int).tolist()
     left_px, top_px = low.astype(int).tolist()
     known = np.isfinite(values if values.ndim == 2 else values[..., 0])
     whole = known.all()
@@ -64,14 +65,24 @@ def to_screen(section: Section, viewport: Viewport) -> ScreenValues | None:
     return ScreenValues(shown, visible, left_px, top_px)
 
 
-def _shrunk(values: np.ndarray, size_px: np.ndarray) -> np.ndarray:
-    """float32, averaged down where the screen has far fewer pixels: sampling alone would alias."""
-    values = values.astype(np.float32, copy=False)
-    across, down = np.maximum(values.shape[1::-1] // np.maximum(size_px, 1), 1).astype(int)
-    if across == down == 1:
-        return values
-    size = (values.shape[1] // across, values.shape[0] // down)
-    return cv2.resize(values, size, interpolation=cv2.INTER_AREA)
+def _visible(
+    values: np.ndarray, box: np.ndarray, steps_px: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The float32 part about a box of x, y points, its first x, y, and how much it was shrunk.
+
+    Where the screen has far fewer pixels they are averaged, as sampling alone would alias.
+    """
+    shape = np.array(values.shape[1::-1])
+    shrink = np.clip(1 // np.linalg.norm(steps_px, axis=0), 1, shape).astype(int)
+    blocks = shape // shrink
+    first = np.clip(box.min(axis=0) // shrink - 1, 0, blocks - 1).astype(int)
+    stop = np.clip(box.max(axis=0) // shrink + 2, first + 1, blocks).astype(int)
+    (left, top), (right, bottom) = first * shrink, stop * shrink
+    part = values[top:bottom, left:right]
+    if shrink.max() > 1:
+        size = (stop - first).tolist()
+        part = cv2.resize(for_opencv(part), size, interpolation=cv2.INTER_AREA)
+    return part.astype(np.float32, copy=False), first * shrink, shrink
 
 
 def levels(
@@ -108,13 +119,15 @@ def coloured(brightness: np.ndarray, colour_map: str, opacity: float) -> np.ndar
 
 def outlines_mm(section: Section) -> list[np.ndarray]:
     """The (corners, 3) borders of the parts of a mask's section that are set."""
-    inside = np.pad(np.nan_to_num(section.values.astype(np.float32)), 1)
+    left, top, width, height = cv2.boundingRect((section.values > 0).view(np.uint8))
+    part = section.values[top : top + height, left : left + width]
+    inside = np.pad(np.nan_to_num(part.astype(np.float32)), 1)
     fine = cv2.resize(inside, None, fx=_OUTLINE_FINENESS, fy=_OUTLINE_FINENESS)
     borders, _ = cv2.findContours(
         (fine >= 0.5).view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE
     )
     return [
-        section.to_patient((border[:, 0, ::-1] + 0.5) / _OUTLINE_FINENESS - 1.5)
+        section.to_patient((border[:, 0, ::-1] + 0.5) / _OUTLINE_FINENESS - 1.5 + (top, left))
         for border in borders
     ]
 

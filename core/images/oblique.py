@@ -9,13 +9,12 @@ from cachetools import LRUCache
 from core.images.geometry import StackGeometry
 from core.images.planes import corners_mm, parallel, unit
 from core.images.reformat import Reformat
-from core.images.sections import Projection, Section, row_sources
+from core.images.sections import Projection, Section, for_opencv, row_sources
 from core.images.values import quoted
 from core.images.volume import Volume
 
 _MOST_REMAP_ROWS = 32766
 _LARGEST_CUT_PX = 2048
-_REMAP_TYPES = (np.uint8, np.uint16, np.int16, np.float32, np.float64)
 
 
 class Oblique(Reformat):
@@ -32,12 +31,11 @@ class Oblique(Reformat):
         super().__init__(volume, cache, _grid(volume.geometry, normal, depths_mm))
 
     def _layer(self, phase: int, readable: np.ndarray, index: int) -> np.ndarray:
-        return self._cached(index, phase, readable, partial(self._cut, phase, readable, index))
-
-    def _cut(self, phase: int, readable: np.ndarray, index: int) -> np.ndarray:
         stack, grid = self._volume.geometry, self.geometry
         starts_mm = self._row_starts_mm(index)
         sources = row_sources(stack, readable, starts_mm @ stack.normal)
+        if stack.slice_spacing_mm <= min(stack.pixel_spacing_mm) / 2:
+            sources = sources.unmixed()  # half the reading, and at most a quarter of a pixel out
         starts = stack.patient_to_index(starts_mm)
         step = stack.patient_to_index(starts_mm[0] + grid.column_step_mm) - starts[0]
         across = np.arange(grid.columns, dtype=np.float32)
@@ -71,8 +69,11 @@ class Oblique(Reformat):
             values[missing] = np.nan
         return self._section(values, index, missing)
 
-    def _term(self, layer: np.ndarray, projection: Projection) -> np.ndarray:
+    def _term(
+        self, phase: int, readable: np.ndarray, index: int, projection: Projection
+    ) -> np.ndarray:
         """For a mean, sums and counts: each layer leaves the volume at a different place."""
+        layer = self._cached(index, phase, readable, partial(self._layer, phase, readable, index))
         if projection is not Projection.MEAN:
             return layer
         known = layer == layer
@@ -130,8 +131,7 @@ def _lines(
     for lines in np.split(np.arange(len(slices)), np.flatnonzero(np.diff(run)) + 1):
         span, first = slice(lines[0], lines[-1] + 1), slices[lines].min()
         flat = voxels[first : slices[span].max() + 1].reshape(-1, *voxels.shape[2:])
-        if flat.dtype not in _REMAP_TYPES:
-            flat = flat.astype(np.float32)
+        flat = for_opencv(flat)
         down = rows[span] + ((slices[span, None] - first) * height).astype(np.float32)
         parts.append(
             cv2.remap(flat, columns[span], down, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)

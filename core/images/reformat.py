@@ -136,7 +136,7 @@ class Reformat(ABC):
         self, phase: int, readable: np.ndarray, first: int, stop: int, projection: Projection
     ) -> np.ndarray:
         def term(index: int) -> np.ndarray:
-            return self._term(self._layer(phase, readable, index), projection)
+            return self._term(phase, readable, index, projection)
 
         def combine(terms: list[Callable[[], np.ndarray]]) -> np.ndarray:
             total = terms[0]()
@@ -158,17 +158,26 @@ class Reformat(ABC):
     def _present(self, readable: np.ndarray, first: int, stop: int) -> list[int]:
         return list(range(first, stop))
 
-    def _term(self, layer: np.ndarray, projection: Projection) -> np.ndarray:
-        return layer
+    def _term(
+        self, phase: int, readable: np.ndarray, index: int, projection: Projection
+    ) -> np.ndarray:
+        """What a layer brings to a slab."""
+        return self._layer(phase, readable, index)
 
     def _cached(
-        self, key: Hashable, phase: int, readable: np.ndarray, work: Callable[[], np.ndarray]
+        self,
+        key: Hashable,
+        phase: int,
+        readable: np.ndarray,
+        work: Callable[[], np.ndarray],
+        cache: LRUCache | None = None,
     ) -> np.ndarray:
+        cache = self._cache if cache is None else cache
         # The volume may be filling, and its SUV may be corrected.
         key = self._name, key, phase, np.count_nonzero(readable), self._volume.pet
-        array = self._cache.get(key)
+        array = cache.get(key)
         if array is None:
             array = work()
-            if array.nbytes <= self._cache.maxsize:
-                self._cache[key] = array
+            if cache.getsizeof(array) <= cache.maxsize:
+                cache[key] = array
         return array

@@ -16,7 +16,7 @@ from core.images.sections import Section, Slab, even_depths_mm, row_sources
 from core.images.values import quoted
 from core.images.volume import Volume
 
-_CACHE_SHARE, _LEAST_CACHE_BYTES = 0.2, 8 << 20
+_CACHE_SHARE, _LEAST_CACHE_BYTES = 0.15, 8 << 20
 _DRIFT_TOLERANCE_MM = 0.05
 
 
@@ -92,6 +92,8 @@ class _Aligned(_Stored):
 
     def __init__(self, volume: Volume, cache: LRUCache, axis: int) -> None:
         stack, self._axis = volume.geometry, axis
+        # Enough for both ends of a slab. Reused memory is far quicker to fill than fresh.
+        self._blocks: LRUCache[Hashable, np.ndarray] = LRUCache(3)
         through, across = stack.row_step_mm, stack.column_step_mm
         self._depths_mm = even_depths_mm(stack)
         if axis == 1:
@@ -124,7 +126,7 @@ class _Aligned(_Stored):
         # Neighbouring columns share cache lines: a block of them costs no more than one.
         start = index - index % BLOCK
         columns = voxels.reshape(-1, voxels.shape[2])[:, start : start + BLOCK]
-        block = self._cached(start, phase, readable, partial(cv2.transpose, columns))
+        block = self._cached(start, phase, readable, partial(cv2.transpose, columns), self._blocks)
         return block[index - start].reshape(voxels.shape[:2])
 
     def _finish(self, values: np.ndarray, readable: np.ndarray, index: int) -> Section:

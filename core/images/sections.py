@@ -1,7 +1,8 @@
 """A flat cut through a volume, and which slices supply each of its rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import Self
 
 import numpy as np
 
@@ -10,6 +11,12 @@ from core.images.geometry import StackGeometry
 _ON_SLICE = 0.02
 """A row this share of the spacing from a slice shows that slice alone."""
 _MOST_ROWS = 4096
+
+
+def for_opencv(values: np.ndarray) -> np.ndarray:
+    """The same array if OpenCV can interpolate its type, else a float32 copy."""
+    usable = values.dtype in (np.uint8, np.uint16, np.int16, np.float32, np.float64)
+    return values if usable else values.astype(np.float32)
 
 
 class Projection(StrEnum):
@@ -86,6 +93,11 @@ class RowSources:
             mixed += step
         mixed[self.missing | self.outside] = np.nan
         return mixed
+
+    def unmixed(self) -> Self:
+        """Each row from the nearer of its slices alone."""
+        nearest = np.where(self.weight < 0.5, self.lower, self.upper)
+        return replace(self, lower=nearest, upper=nearest, weight=np.zeros_like(self.weight))
 
     def regrid(self, lines: np.ndarray) -> np.ndarray:
         """Evenly spaced rows from one line for each slice."""

@@ -41,11 +41,15 @@ def position(pane: Pane, viewport: Viewport) -> list[str]:
     lines.append(wording.sentence(f"{name} {number}/{pane.count}"))
     axis = int(np.abs(pane.plane.normal).argmax())
     middle_mm = pane.reformat.layer_corners_mm(pane.index).mean(axis=0)[axis]
-    place = f"{'xyz'[axis]} {middle_mm:.1f}".replace("-", "−")
+    place = f"{'xyz'[axis]} {middle_mm:z.1f}".replace("-", "−")
     if pane.slab:
         return [*lines, f"{place}, {pane.slab.projection} {pane.slab.thickness_mm:g} mm"]
     if pane.reformat.acquired:
-        return [*lines, f"{place}, {scan.volume.geometry.thickness_mm:.3g} mm thick"]
+        # The stack has one thickness, which need not be this slice's where the spacing changes.
+        stack = scan.volume.geometry
+        steps_mm = np.delete(np.diff(stack.depths_mm), [gap.after_slice for gap in stack.gaps])
+        even = not len(steps_mm) or np.ptp(steps_mm) < 0.05 * steps_mm.max()
+        return [*lines, f"{place}, {stack.thickness_mm:.3g} mm thick" if even else place]
     return [*lines, f"{place}, reformatted"]
 
 
@@ -58,7 +62,7 @@ def quantity(value: float, units: str) -> str:
 def window_ends(scan: Scan) -> tuple[str, str]:
     window = scan.window
     top = amount(window.centre + window.width / 2)
-    top = f"SUV {top}" if scan.units == SUV else f"{top} {scan.units}".strip()
+    top = f"SUV {top}" if scan.units == SUV else top
     return amount(round(window.centre - window.width / 2, 6)), top
 
 
@@ -87,7 +91,7 @@ def values(pane: Pane, sections: list[Section | None], point_mm: np.ndarray | No
                 rgb = each.is_colour and "RGB {:.0f}, {:.0f}, {:.0f}".format(*value)
                 lines.append(rgb or quantity(float(value), each.units))
         if lines and pane.plane and scan.volume.oriented:
-            lines.append("{:.1f}, {:.1f}, {:.1f}".format(*point_mm).replace("-", "−"))
+            lines.append("{:z.1f}, {:z.1f}, {:z.1f}".format(*point_mm).replace("-", "−"))
     if scan.is_pet:
         return [*lines, "{} to {}".format(*window_ends(scan))]
     width, centre = (amount(value) for value in (scan.window.width, scan.window.centre))

@@ -122,9 +122,12 @@ def ask_pixel_size(parent: QWidget, commands: Commands, scan: Scan) -> Form:
             raise CapsightError(f"The width must be from {least:g} to {most:g} mm")
         commands.then_redraw(commands.lightbox.supply_pixel_width, scan, width_mm)()
 
-    supplied = commands.lightbox.notebook.pixel_width_mm(scan.info.key)
+    now_mm = 0.0
     note = "To find it, measure something of known length, and divide its mm by its pixels."
-    fields = {"Width of a pixel (mm)": f"{supplied:g}" if supplied else ""}
+    if scan.volume.calibrated:
+        now_mm = scan.volume.geometry.pixel_spacing_mm[1]
+        note = "To correct it, multiply by something's true length over its measured length."
+    fields = {"Width of a pixel (mm)": f"{now_mm:g}" if now_mm else ""}
     return Form(parent, "Pixel size", note, fields, apply)
 
 

@@ -107,7 +107,7 @@ class Marks:
                 fitted.append(self._metrics.elidedText(line, Qt.TextElideMode.ElideRight, room))
             else:
                 wide = self._metrics.horizontalAdvance(line) > room
-                fitted += line.split(", ") if wide and not right else [line]
+                fitted += line.split("  " if right else ", ") if wide else [line]
         top = self._height - _MARGIN_PX - len(fitted) * self._line_px if bottom else _MARGIN_PX
         x = self._width - _MARGIN_PX - _STRIP_PX if right else _MARGIN_PX
         for row, line in enumerate(fitted):

@@ -159,6 +159,8 @@ class Menus:
         )
         self._add(menu, "Reset the view", commands.reset, key="Esc")
         menu.addSeparator()
+        if not (scan := commands.pane.base).volume.oriented:
+            self._add(menu, "Pixel size…", dialogs.ask_pixel_size, _owner(menu), commands, scan)
         self._add(menu, "Tags…", self._show_tags, key="Ctrl+I")
 
     def context(self, menu: QMenu) -> None:

@@ -129,9 +129,10 @@ class Scan:
 
     @property
     def phase_run(self) -> list[int]:
-        """The phases along `axis`; all of them if it varies only together with another."""
-        run = self.volume.phases_along(self.axis, self.phase) if self.axis else []
-        return run if len(run) > 1 else list(range(self.phases))
+        """The phases along `axis`."""
+        if self.axis is None:
+            return list(range(self.phases))
+        return self.volume.phases_along(self.axis, self.phase)
 
     @property
     def frames_per_second(self) -> float:

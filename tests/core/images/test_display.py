@@ -44,6 +44,17 @@ def test_non_square_pixels_are_drawn_to_scale_and_centred():
     assert centre == pytest.approx([30, 22.5], abs=0.05)
 
 
+@pytest.mark.parametrize("mm_per_px", [0.3, 1.0, 3.5])
+def test_a_view_of_part_of_an_image_shows_the_places_it_claims(mm_per_px):
+    rows, columns = np.indices((403, 507), np.float32)
+    geometry = StackGeometry.axial((1, 403, 507), (1, 1, 1))
+    volume = Volume((columns + 10 * rows)[None, None], geometry)
+    view = Viewport((301.3, 150.6, 0), (0, -1, 0), (1, 0, 0), mm_per_px, 40, 30)
+    screen = display.to_screen(Reslicer(volume).along((0, 0, 1)).section(0, 0), view)
+    centres_px = np.moveaxis(np.indices((30, 40))[::-1], 0, -1) + 0.5
+    assert screen.values == pytest.approx(view.to_patient(centres_px) @ (1, 10, 0), abs=0.3)
+
+
 def test_unknown_pixels_are_black_and_take_nothing_from_their_neighbours():
     screen = on_screen([[np.nan], [100], [np.nan]], 0.1)
     shown = display.levels(screen, Window(100, 400), inverted=True)[:, 5]

@@ -61,6 +61,15 @@ def test_every_pixel_of_any_plane_shows_the_place_it_claims(stack, normal):
     np.testing.assert_allclose(section.values[inside], points[inside] @ SLOPES, atol=5)
 
 
+def test_very_thin_slices_are_cut_to_within_half_their_spacing():
+    volume = ramp(StackGeometry.axial((80, 30, 24), (0.25, 1, 1)))
+    reformat = Reslicer(volume).along((0.6, 0, 0.8))
+    section = reformat.section(0, len(reformat) // 2)
+    inside = well_inside(volume.geometry, places(section))
+    assert inside.sum() > 300
+    np.testing.assert_allclose(section.values[inside], places(section)[inside] @ SLOPES, atol=12.6)
+
+
 @pytest.mark.parametrize("stack", STACKS)
 def test_the_acquired_plane_shows_the_stored_pixels_themselves(stack):
     volume = ramp(STACKS[stack])
