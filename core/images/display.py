@@ -61,7 +61,7 @@ def to_screen(section: Section, viewport: Viewport) -> ScreenValues | None:
         values = np.where(known if values.ndim == 2 else known[..., None], values, np.float32(0))
     shown, visible = cv2.warpAffine(values, matrix, size), (share >= 0.49).view(np.uint8)
     np.maximum(share, 0.49, out=share)
-    shown /= share if values.ndim == 2 else share[..., None]
+    np.divide(shown, share if values.ndim == 2 else share[..., None], out=shown)
     return ScreenValues(shown, visible, left_px, top_px)
 
 

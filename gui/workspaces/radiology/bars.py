@@ -21,7 +21,10 @@ _ICON_BUTTON_PX = 26
 
 
 def _menu_button(text: str, fill: Callable[[QMenu], None], tip: str = "") -> QToolButton:
-    button = QToolButton(text=f"{text} ▾", focusPolicy=Qt.FocusPolicy.TabFocus, toolTip=tip)
+    button = QToolButton()
+    button.setText(f"{text} ▾")
+    button.setToolTip(tip)
+    button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     button.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
     menu = QMenu(button)
 
@@ -47,7 +50,9 @@ def _toggle(text: str, action: Callable[[], object], tip: str, icon: str = "") -
 
 
 def _slider(name: str, on_move: Callable[[int], None], top: int = 0) -> QSlider:
-    slider = QSlider(Qt.Orientation.Horizontal, maximum=top, focusPolicy=Qt.FocusPolicy.NoFocus)
+    slider = QSlider(Qt.Orientation.Horizontal)
+    slider.setMaximum(top)
+    slider.setFocusPolicy(Qt.FocusPolicy.NoFocus)
     slider.setAccessibleName(name)
     slider.actionTriggered.connect(lambda _: on_move(slider.sliderPosition()))
     return slider
@@ -200,7 +205,8 @@ class CompareBar(Bar):
         tip = "Out of step, scroll both to one landmark; this then keeps them together from there"
         self.align = tool_button("Align here", act(companions.align_here), tip=tip)
         self.end = tool_button("Stop comparing", act(self._end))
-        self.fill(self.link, self.align, STRETCH, self.alarm, STRETCH, self.end)
+        self.note = ElidedLabel(role="warning")
+        self.fill(self.link, self.align, self.note, STRETCH, self.alarm, STRETCH, self.end)
 
     def _end(self) -> None:
         self._commands.lightbox.stop_comparing()
@@ -211,6 +217,7 @@ class CompareBar(Bar):
         self.setVisible(scan is not None)
         if scan:
             self.alarm.setVisible(lightbox.mixes_patients)
+            self.note.setText(scan.link_note if scan.link else "")
             self.link.setEnabled(scan.link is not None)
             self.link.setChecked(lightbox.linked and scan.link is not None)
 

@@ -107,10 +107,8 @@ def warnings(
         certain = is_identified(scan.info) and is_identified(lightbox.main.info)
         lines.append(("DIFFERENT PATIENT" if certain else "MAY BE ANOTHER PATIENT", theme.DANGER))
     if scan not in lightbox.main.family:
-        note = scan.link_note if lightbox.linked or scan.link is None else "Not in step"
-        lines += [(note, theme.MUTED if scan.link and lightbox.linked else theme.WARNING)] * bool(
-            note
-        )
+        if scan.link is None or not lightbox.linked:
+            lines.append(((not scan.link and scan.link_note) or "Not in step", theme.WARNING))
     elif lightbox.place_prompt and pane is lightbox.active:
         lines.append((lightbox.place_prompt, theme.ACCENT))
     if pane.plane and lightbox.framing(pane).mirrored:
@@ -127,10 +125,10 @@ def _absences(pane: Pane, sections: list[Section | None]) -> Iterator[str]:
             yield fault or ("This frame was not read" if scan.complete else "Loading…")
         for gap in scan.volume.geometry.gaps:
             if pane.index - gap.after_slice in (0, 1):
-                yield f"Slices are missing here: {gap.width_mm:.1f} mm to the next"
-    elif section.missing.any():
-        yield "Hatched: slices missing or unreadable" if scan.complete else "Loading…"
-    if pane.plane and (beyond_mm := pane.reformat.overshoot_mm(scan.cursor_mm)):
+                yield f"Slices are missing next to this one: a step of {gap.width_mm:.1f} mm"
+    elif section.missing.any() and not scan.complete:
+        yield "Loading…"
+    if pane.plane and pane.count > 1 and (beyond_mm := pane.reformat.overshoot_mm(scan.cursor_mm)):
         yield f"Not covered: this is the nearest slice, {beyond_mm:.0f} mm away"
     if section.incomplete:
         yield "The slab lacks some slices"

@@ -128,7 +128,7 @@ class Companions(QObject):
         if not scan.same_patient(main):
             self._linked(scan, "Not in step", None)
         elif shared and ours.oriented and theirs.oriented:
-            self._linked(scan, "In step", Rigid())
+            self._linked(scan, "", Rigid())
         elif not all(each.has_depth and not each.is_colour for each in (main, scan)):
             self._linked(scan, "Not in step", None)
         else:

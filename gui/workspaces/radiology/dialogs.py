@@ -1,6 +1,7 @@
 """Forms in which the reader supplies or corrects a number."""
 
 import math
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime
@@ -68,6 +69,8 @@ class Form(QDialog):
 
 
 def _number(text: str, name: str) -> float:
+    if re.fullmatch(r"[-−]?[1-9]\d{0,2},\d{3}", text):  # thousands, or a decimal comma?
+        raise CapsightError(f"{name} could be read in two ways: write it without the comma")
     try:
         value = float(text.replace(",", ".").replace("−", "-"))
     except ValueError:

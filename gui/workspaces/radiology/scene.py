@@ -59,7 +59,9 @@ class Scene:
         pane = self._pane
         marks.corner(captions.patient(pane), right=False, bottom=False)
         marks.corner(captions.series(pane), right=True, bottom=False)
-        marks.corner(captions.position(pane, viewport), right=False, bottom=True)
+        section = self._picture.section(pane)
+        key = ["Hatched: no data"] * bool(section.missing.any())
+        marks.corner(key + captions.position(pane, viewport), right=False, bottom=True)
         marks.corner(values, right=True, bottom=True)
         if pane.base.volume.oriented:
             marks.orientation()
@@ -78,7 +80,9 @@ class Scene:
             chosen = each is lightbox.draft or each.id == lightbox.selected
             marks.strokes(strokes, MEASUREMENT)
             if chosen or not each.is_region:
-                marks.handles(each.handles_mm(viewport), "white" if chosen else MEASUREMENT)
+                # A sphere's centre can be dragged too, but a mark there would hide the lesion.
+                handles_mm = each.handles_mm(viewport)[each.shape is Shape.SPHERE :]
+                marks.handles(handles_mm, "white" if chosen else MEASUREMENT)
             lines = self._figures.lines(each, pane.base)
             if pane.slab and each.is_region and each.shape is not Shape.SPHERE:
                 lines.append("Values of one slice, not of the slab")

@@ -18,6 +18,7 @@ from gui.workspaces.radiology.overlays import Overlays
 from gui.workspaces.radiology.pane import Pane
 from gui.workspaces.radiology.scan import Framing, Scan
 
+_ALIKE_COSINE = 0.9
 ZOOM_RANGE = (0.2, 60.0)
 DEFAULT_SLAB = Slab(Projection.MAXIMUM, 10.0)
 
@@ -176,7 +177,8 @@ class Lightbox:
     def _lead(self, pane: Pane) -> Scan:
         """Whose field of view a pane takes, so that scans read together zoom and pan together."""
         scan, main = pane.base.anatomy, self.main.anatomy
-        alike = scan.acquired_plane is main.acquired_plane and pane.plane in main.planes
+        facing = abs(scan.volume.geometry.normal @ main.volume.geometry.normal)
+        alike = facing > _ALIKE_COSINE and pane.plane in main.planes
         return main if alike and scan in self.in_step(main) else scan
 
     def in_step(self, scan: Scan) -> list[Scan]:
@@ -223,6 +225,8 @@ class Lightbox:
     def show_index(self, pane: Pane, index: int) -> None:
         if pane.plane is None:
             pane.view = index % VIEWS
+            return
+        if self.draft:  # or it would be finished out of sight
             return
         index = min(max(index, 0), pane.count - 1)
         self.move_cursor(pane.base, pane.reformat.carried(index, pane.base.cursor_mm))

@@ -55,7 +55,8 @@ class RadiologyWorkspace(Workspace):
         self._measuring = Latest(host.jobs, self, self._measured)
         self._figures = Figures(self._measuring.request)
         self._shown: Sequence[SeriesInfo] = self.shown()
-        self._grid = QGridLayout(horizontalSpacing=0, verticalSpacing=0)
+        self._grid = QGridLayout()
+        self._grid.setSpacing(0)
         for index in range(10):
             self._grid.setColumnStretch(index, 1)
             self._grid.setRowStretch(index % 2, 1)
@@ -88,7 +89,7 @@ class RadiologyWorkspace(Workspace):
         spare = {view.pane: view for view in self.views}
         for view in self.views:
             self._grid.removeWidget(view)
-        self.views = [spare.pop(pane, None) or self._view_of(pane) for pane in panes]
+        self.views = [spare.pop(pane) if pane in spare else self._view_of(pane) for pane in panes]
         for view, cell in zip(self.views, _CELLS[len(panes)], strict=True):
             self._grid.addWidget(view, *cell)
         for view in spare.values():

@@ -98,7 +98,7 @@ def test_a_series_in_the_same_frame_scrolls_in_step_by_position(desk, made):
     assert "Not in step" in desk.text(1)
     desk.workspace.compare_bar.align.click()
     desk.wheel(120, pane=1)
-    assert "Aligned by hand" in desk.text(1)
+    assert desk.workspace.compare_bar.note.text() == "Aligned by hand"
     assert desk.workspace.lightbox.main.cursor_mm[2] == pytest.approx(68)
     desk.workspace.compare_bar.end.click()
     assert len(desk.workspace.shown()) == len(desk.workspace.views) == 1
@@ -114,7 +114,7 @@ def test_a_prior_in_another_frame_is_registered(desk, made):
     workspace.show_beside("prior")
     desk.settle()
     desk.press("Up", "Up")
-    assert "Registered" in desk.text(1)
+    assert "Registered" in workspace.compare_bar.note.text()
     assert workspace.lightbox.beside.cursor_mm == pytest.approx([15, 0, 508], abs=1)
 
 

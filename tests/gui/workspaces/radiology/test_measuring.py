@@ -70,7 +70,8 @@ def test_escape_drops_a_half_drawn_measurement(desk, made):
     desk.open(made("ct"))
     desk.press("D")
     desk.click((0, 0, 0))
-    desk.press("Esc")
+    desk.press("Down", "Esc")
+    assert "Axial 16/31" in desk.text()
     desk.click((50, 0, 0))
     assert sizes(desk) == []
 
@@ -94,7 +95,7 @@ def test_without_a_pixel_size_lengths_are_in_pixels_until_one_is_supplied(desk, 
     assert "no pixel size" in workspace.pixel_size_bar.note.text()
     workspace.pixel_size_bar.supply.click()
     form = workspace.findChild(Form)
-    for text in ("", "0", "nan", "wide", "0,25"):
+    for text in ("", "0", "nan", "wide", "1,000", "0,25"):
         assert form.isVisible()
         form.edits[0].setText(text)
         form.accept()
