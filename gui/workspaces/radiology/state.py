@@ -136,8 +136,12 @@ class Lightbox:
             self.hang(4)
 
     def put_beside(self, scan: Scan) -> None:
-        self.beside = scan
+        own = scan in self.main.family
+        self.beside = None if own else scan
         self.hang(2)
+        if own:
+            self.panes = [Pane(each, self.main.acquired_plane) for each in self.main.family]
+            self.active = self.panes[0]
 
     def put_in(self, pane: Pane, scan: Scan) -> None:
         pane.scan, pane.plane, pane.slab, pane.fused = scan, scan.acquired_plane, None, False

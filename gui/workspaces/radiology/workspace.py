@@ -157,7 +157,9 @@ class RadiologyWorkspace(Workspace):
         self.companions.show_beside(key)
 
     def shown(self) -> Sequence[SeriesInfo]:
-        return [scan.info for scan in self.lightbox.scans]
+        lightbox = self.lightbox
+        leads = lightbox.main, *(pane.scan for pane in lightbox.visible_panes)
+        return list(dict.fromkeys(scan.info for lead in leads for scan in lead.family))
 
     def bindings(self) -> Sequence[Binding]:
         return self.commands.bindings(self.show_tags)

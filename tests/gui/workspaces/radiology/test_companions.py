@@ -139,3 +139,12 @@ def test_another_patient_is_flagged_and_never_linked_or_marked(desk, made):
     assert workspace.compare_bar.alarm.isVisible()
     assert workspace.lightbox.beside.cursor_mm[2] == 0
     assert not points
+    desk.press("Ctrl+1")
+    assert [info.key for info in workspace.shown()] == ["ct"]
+
+
+def test_a_studys_own_pet_goes_beside_it_unfused(desk, made):
+    workspace = desk.open(made("ct"), made.pet())
+    workspace.show_beside("pet")
+    assert [view.pane.base.info.key for view in workspace.views] == ["ct", "pet"]
+    assert not any(view.pane.fusion for view in workspace.views)
