@@ -6,46 +6,48 @@ from torch import Tensor, nn
 PRIMARY_LENGTH = 8
 
 
-def squash(vectors: Tensor) -> Tensor:
-    """Keep each direction along the last axis, and shrink the length into 0 to 1."""
-    squared = vectors.square().sum(-1, keepdim=True)
+def squash(vectors: Tensor, axis: int = -1) -> Tensor:
+    """Keep each vector's direction, and shrink its length into 0 to 1."""
+    squared = (vectors * vectors).sum(axis, keepdim=True)
     return vectors * (squared / (1 + squared) / torch.sqrt(squared + 1e-9))
 
 
 class PrimaryCapsules(nn.Module):
-    """A 9×9 convolution of stride 2, read as capsules of length 8."""
+    """A 9×9 convolution of stride 2, read as (batch, 8, capsules)."""
 
     def __init__(self, inputs: int, width: int) -> None:
         super().__init__()
         self.conv = nn.Conv2d(inputs, width, 9, 2)
 
     def forward(self, x: Tensor) -> Tensor:
-        features = self.conv(x).permute(0, 2, 3, 1).float()
-        return squash(features.reshape(len(x), -1, PRIMARY_LENGTH))
+        # The long axis goes last, where it vectorises.
+        features = self.conv(x).to(torch.float32, memory_format=torch.contiguous_format)
+        return squash(features.reshape(len(x), PRIMARY_LENGTH, -1), 1)
 
 
 class ClassCapsules(nn.Module):
-    """(batch, inputs, 8) to (batch, classes, length), by routing on agreement."""
+    """(batch, 8, inputs) to (batch, classes, length), by routing on agreement."""
 
     def __init__(self, inputs: int, classes: int, length: int, iterations: int = 3) -> None:
         super().__init__()
         self.iterations = iterations
-        self.weight = nn.Parameter(torch.randn(classes, inputs, PRIMARY_LENGTH, length) * 0.1)
+        self.weight = nn.Parameter(torch.randn(classes, length, PRIMARY_LENGTH, inputs) * 0.1)
 
     def forward(self, primary: Tensor) -> Tensor:
         # The votes (batch × inputs × classes × length) are never formed: both their weighted
         # sum and their agreement are products with the weights, which is far less memory.
-        classes, inputs = self.weight.shape[:2]
+        weight = self.weight.flatten(2)
         # Dividing the sum by √inputs keeps it out of the squash's flat end at any width.
-        weight = self.weight.flatten(1, 2) / inputs**0.5
+        scale = primary.shape[-1] ** -0.5
         with torch.autocast(primary.device.type, enabled=False):
-            logits = primary.new_zeros(classes, len(primary), inputs)
-            for remaining in reversed(range(self.iterations)):
-                coupled = logits.softmax(0)[..., None] * primary
-                capsules = squash(coupled.flatten(2) @ weight)
-                if remaining:
-                    echoes = (capsules @ weight.mT).view_as(coupled)
-                    logits = logits + (echoes * primary).sum(-1) * inputs**0.5
+            capsules = squash(primary.flatten(1) @ weight.mT * (scale / len(weight)))
+            agreed = torch.zeros_like(capsules)
+            for _ in range(self.iterations - 1):
+                # The routing logits are linear in the outputs so far, so keep just their sum.
+                agreed = agreed + capsules
+                logits = ((agreed @ weight).unflatten(2, primary.shape[1:]) * primary).sum(2)
+                coupled = logits.softmax(0)[:, :, None] * primary
+                capsules = squash(coupled.flatten(2) @ weight.mT * scale)
         return capsules.transpose(0, 1)
 
 

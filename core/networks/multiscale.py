@@ -122,8 +122,12 @@ class MultiScaleFCN(Network):
         self.register_buffer("outside", axis[:, None].hypot(axis) > 1, persistent=False)
 
     def forward(self, frames: Tensor) -> Outputs:
-        # Blood multiplies the light, so in logarithms it adds the same on any mucosa.
-        logs = frames.to(torch.float32, copy=True).add_(DARK_LEVEL).mul_(0.01).log_()
+        logs = log_light(frames)
+        heat = self.heat(logs).masked_fill(self.outside, OUTSIDE_LOGIT)
+        return {"heat": heat, "scores": torch.stack([peak(heat), *_redness(logs)], 1)}
+
+    def heat(self, logs: Tensor) -> Tensor:
+        """For the `log_light` of frames, or of crops whose side is a multiple of 32."""
         x = logs if self.folded else functional.linear(logs, self.colour_matrix, self.colour_shift)
         x = x.permute(0, 3, 1, 2)
         if torch.is_autocast_enabled(x.device.type):
@@ -132,19 +136,14 @@ class MultiScaleFCN(Network):
         for block in self.blocks:
             x = block(x)
             features.append(x)
-        heat = self._heat(features[1:])
-        peak = heat.flatten(1).topk(PEAK_CELLS).values.mean(1)
-        return {"heat": heat, "scores": torch.stack([peak, *_redness(logs)], 1)}
-
-    def _heat(self, features: list[Tensor]) -> Tensor:
         # The paper's two-way label, as a logit, raises or lowers the whole frame.
-        label = self.label(features[-1].mean((2, 3), keepdim=True)).float()
+        label = self.label(x.mean((2, 3), keepdim=True)).float()
         heat = label[:, 1:] - label[:, :1]
-        for side, feature in zip(reversed(self.sides), reversed(features), strict=True):
+        for side, feature in zip(reversed(self.sides), features[:0:-1], strict=True):
             if heat.shape[-1] > 1:
                 heat = functional.interpolate(heat, feature.shape[-2:], mode="bilinear")
             heat = heat + side(feature).float()
-        return heat[:, 0].masked_fill(self.outside, OUTSIDE_LOGIT)
+        return heat[:, 0]
 
     def fold(self) -> None:
         blocks = [block for block in self.blocks if isinstance(block, Block)]
@@ -155,6 +154,15 @@ class MultiScaleFCN(Network):
         for block, readers, sides in zip(blocks, onward, sideways, strict=True):
             block.fold([*readers, *sides])
         self.folded = True
+
+
+def log_light(frames: Tensor) -> Tensor:
+    """Blood multiplies the light, so in logarithms it adds the same on any mucosa."""
+    return frames.to(torch.float32, copy=True).add_(DARK_LEVEL).mul_(0.01).log_()
+
+
+def peak(heat: Tensor) -> Tensor:
+    return heat.flatten(1).topk(PEAK_CELLS).values.mean(1)
 
 
 def _redness(logs: Tensor) -> tuple[Tensor, Tensor]:

@@ -30,6 +30,12 @@ class Figure(_Record):
     high: float
 
 
+class OperatingPoint(_Record):
+    threshold: float
+    sensitivity: float
+    specificity: float
+
+
 class Evaluation(_Record):
     method: str
     images: int
@@ -41,6 +47,8 @@ class Evaluation(_Record):
     figures: dict[str, Figure]
     baseline: str
     baseline_figures: dict[str, Figure]
+    operating_points: tuple[OperatingPoint, ...] = ()
+    """A classifier's, by rising threshold."""
 
 
 class Calibration(_Record):

@@ -68,7 +68,10 @@ def turn_and_crop(
 
 
 def blur(images: Tensor) -> Tensor:
-    return functional.avg_pool2d(images, 3, 1, 1, count_include_pad=False)
+    """The mean of each 3×3 neighbourhood."""
+    padded = functional.pad(images, (1, 1, 1, 1), "replicate")
+    rows = padded[..., :-2, :] + padded[..., 1:-1, :] + padded[..., 2:, :]
+    return (rows[..., :-2] + rows[..., 1:-1] + rows[..., 2:]) / 9
 
 
 def blur_or_sharpen(images: Tensor, most: float = 1.0) -> Tensor:

@@ -4,9 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from core.runtime.cards import Figure
+from core.runtime.cards import Figure, OperatingPoint
 
 RESAMPLES = 1000
+THRESHOLDS = (*(step / 20 for step in range(1, 20)), 0.98, 0.99)
 Figures = dict[str, Figure]
 
 
@@ -64,6 +65,19 @@ class Bootstrap:
             **self.figure("f1", "F1", lambda n: _mean(right, n * (1.0 * abnormal + flagged))),
             **self.mean("brier", "Brier score", (probabilities - abnormal) ** 2),
         }
+
+
+def operating_points(abnormal: np.ndarray, probabilities: np.ndarray) -> tuple[OperatingPoint, ...]:
+    if abnormal.all() or not abnormal.any():
+        return ()
+    return tuple(
+        OperatingPoint(
+            threshold=threshold,
+            sensitivity=round(float((probabilities[abnormal] >= threshold).mean()), 4),
+            specificity=round(float((probabilities[~abnormal] < threshold).mean()), 4),
+        )
+        for threshold in THRESHOLDS
+    )
 
 
 def dice(predicted: np.ndarray, true: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ from core.runtime.engine import Engine
 from core.training.examples import Examples
 from core.training.fit import Lesson
 from core.training.manifest import Row, read_manifest
-from core.training.metrics import Bootstrap, Figures
+from core.training.metrics import Bootstrap, Figures, operating_points
 
 
 class Recipe(ABC):
@@ -87,6 +87,11 @@ class Recipe(ABC):
             figures=self.figures(examples, outputs, bootstrap),
             baseline=self.baseline,
             baseline_figures=self.baseline_figures(examples, bootstrap),
+            operating_points=(
+                operating_points(examples["abnormal"], outputs["probability"])
+                if "abnormal" in examples and "probability" in outputs
+                else ()
+            ),
         )
 
 

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from core.analyses.bleeding.field import INPUT_PX, INSIDE, Field
-from core.networks.multiscale import DARK_LEVEL, HEAT_STRIDE, MultiScaleFCN
+from core.networks.multiscale import DARK_LEVEL, HEAT_STRIDE, MultiScaleFCN, log_light, peak
 from core.runtime.cards import Description
 from core.runtime.engine import Engine
 from core.training.augment import Dice, draw_rows, turn_and_crop
@@ -46,47 +46,48 @@ class BleedingLesson(Lesson):
         weights = source_weights(data["patient"].cpu().numpy(), abnormal)
         weights *= np.where(abnormal, settings["real_share"], 1 - settings["real_share"])
         self._weights = torch.from_numpy(weights).float().to(device)
-        self._inside = torch.from_numpy(INSIDE).to(device)
+        self._inside = torch.from_numpy(INSIDE).byte().to(device) * 255
 
     def batch(self) -> tuple[Tensor, ...]:
-        rows = draw_rows(self._weights, self.settings["batch"])
-        frames = self.data["frame"][rows].permute(0, 3, 1, 2) / 255
-        masks = functional.interpolate(self.data["mask"][rows, None].float(), INPUT_PX)
-        moved = turn_and_crop(torch.cat([frames, masks], 1), INPUT_PX, (0.96, 1.2), 4, "zeros", 1.1)
-        frames = painting.change_tone(moved[:, :3], self.settings["colour_cast"])
-        frames = painting.paint_lookalikes(frames) * self._inside
-        real = self.data["abnormal"][rows].float()
+        """Crops, so that a frame's source cannot stand in for what a small part of it shows."""
+        rows, crop_px = draw_rows(self._weights, self.settings["batch"]), self.settings["crop_px"]
+        masks = functional.interpolate(self.data["mask"][rows, None].byte(), INPUT_PX) * 255
+        inside = self._inside.expand_as(masks)
+        layers = torch.cat([self.data["frame"][rows].permute(0, 3, 1, 2), masks, inside], 1)
+        shift_px = (INPUT_PX - crop_px) / 2 + 4
+        moved = turn_and_crop(layers.float(), crop_px, (0.9, 1.25), shift_px, "zeros", 1.1) / 255
+        frames, blood, inside = moved.split([3, 1, 1], 1)
+        frames = painting.paint_lookalikes(painting.change_tone(frames, self.settings["cast"]))
 
         chosen = Dice(frames).chance(self.settings["painted_share"])
         density = painting.blots(frames, 1.5, self.settings["largest_px"]) * chosen
         painted = painting.paint_blood(frames, density, self.settings["faintest"])
-        change = _redness(painted) - _redness(frames)
-        spots = functional.max_pool2d((density > 0.4) * change, HEAT_STRIDE) > FAINTEST_VISIBLE
-        spotted = spots.flatten(1).any(1)
-        frames = torch.where(spotted.view(-1, 1, 1, 1), painted, frames)
+        change = (_redness(painted) - _redness(frames)) * (density > 0.4)
+        spots = (functional.max_pool2d(change, HEAT_STRIDE) > FAINTEST_VISIBLE).float()
+        spotted = spots.amax((1, 2, 3))
+        frames = painting.change_optics(torch.lerp(frames, painted, spotted.view(-1, 1, 1, 1)))
 
-        frames = painting.change_optics(frames) * self._inside * 255
-        outlined = functional.avg_pool2d(moved[:, 3:] * self._inside, HEAT_STRIDE)
-        heat = torch.maximum(outlined, spots.float())[:, 0]
-        # The masks are coarse, and a bleeding frame without one says nothing about where.
-        trust = 1 - real * (1 - self.settings["mask_trust"] * masks.flatten(1).amax(1))
-        label = torch.maximum(real, spotted.float())
-        return frames.permute(0, 2, 3, 1).contiguous(), label, heat, trust
+        outlined = functional.avg_pool2d(blood * inside, HEAT_STRIDE)
+        real, has_mask = self.data["abnormal"][rows].float(), masks.amax((1, 2, 3)) / 255
+        label = real * torch.maximum(outlined.amax((1, 2, 3)).round(), 1 - has_mask)
+        label = torch.maximum(label, spotted)
+        # Masks are coarse: blood often lies outside them. Without one, nothing says where it is.
+        heat_trust = 1 - real * (1 - self.settings["mask_trust"] * has_mask)
+        frames = (frames * inside * 255).permute(0, 2, 3, 1).contiguous()
+        heat = torch.maximum(outlined, spots)[:, 0]
+        return frames, label, torch.maximum(label, heat_trust), heat, heat_trust
 
     def loss(self, network: MultiScaleFCN, *batch: Tensor) -> Tensor:
-        frames, label, target, trust = batch
-        outputs = network(frames)
-        heat, peak = outputs["heat"], outputs["scores"][:, 0]
-        target = target * ~network.outside
+        frames, label, label_trust, target, heat_trust = batch
+        heat = network.heat(log_light(frames))
         # Bounded, unlike cross-entropy: some frames are mislabelled and must not be learned.
-        right = torch.where(label > 0, peak, -peak)
-        doubt = self.settings["label_doubt"]
+        right, doubt = peak(heat) * (2 * label - 1), self.settings["label_doubt"]
         frame_loss = (1 - (functional.logsigmoid(right) * doubt).exp()) / doubt
         cells = functional.binary_cross_entropy_with_logits(heat, target, reduction="none")
         warm = heat.sigmoid()
         overlap = (2 * (warm * target).sum((1, 2)) + 1) / ((warm + target).sum((1, 2)) + 1)
         heat_loss = 2 * cells.mean((1, 2)) + label * (1 - overlap)
-        return (frame_loss + trust * heat_loss).mean()
+        return (label_trust * frame_loss + heat_trust * heat_loss).mean()
 
 
 def _redness(frames: Tensor) -> Tensor:
@@ -107,17 +108,18 @@ class BleedingRecipe(ClassifierRecipe):
     options = MappingProxyType({"widths": [16, 16, 48, 48, 48], "size": INPUT_PX})
     settings = MappingProxyType(
         {
-            "folds": 4,
-            "steps": 2000,
-            "batch": 32,
+            "folds": 3,
+            "steps": 5000,
+            "batch": 16,
             "learning_rate": 4e-3,
             "weight_decay": 0.05,
+            "crop_px": 96,
             "real_share": 0.25,
             "painted_share": 0.42,
             "faintest": 0.18,
-            "largest_px": 36.0,
-            "colour_cast": 0.08,
-            "mask_trust": 0.5,
+            "largest_px": 30.0,
+            "cast": 0.08,
+            "mask_trust": 0.4,
             "label_doubt": 0.2,
         }
     )

@@ -52,16 +52,23 @@ class NoduleRecipe(ClassifierRecipe):
     lesson = NoduleLesson
     baseline = "Nodule diameter, estimated from the patch"
     options = MappingProxyType(
-        {"size": PATCH_PX, "width": 32, "members": 1, "stem": "parallel", "decoder": "transposed"}
+        {
+            "size": PATCH_PX,
+            "width": 32,
+            "members": 2,
+            "stem": "parallel",
+            "stem_stride": 2,
+            "decoder": "transposed",
+        }
     )
     settings = MappingProxyType(
         {
-            "folds": 5,
-            "steps": 3000,
-            "batch": 64,
-            "learning_rate": 2e-3,
+            "folds": 4,
+            "steps": 8000,
+            "batch": 32,
+            "learning_rate": 5e-3,
             "weight_decay": 0.05,
-            "reconstruction_weight": 2e-3,
+            "reconstruction_weight": 1e-3,
             "rating_slope": 2.0,
             "shift_px": 3.0,
         }

@@ -21,9 +21,9 @@ def blots(frames: Tensor, smallest_px: float, largest_px: float) -> Tensor:
     radius = dice.log_uniform(smallest_px, largest_px)
     # Raggedness and mottling must be on the blot's own scale, so blend three octaves by it.
     noise = torch.zeros_like(frames)
-    for cells in (64, 20, 6):
-        match = (-(radius * cells / size / 1.2).log().square()).exp()
-        noise = noise + match * dice.smooth_noise(cells, size, 3)
+    for blotch_px in (4, 12, 40):
+        match = (-(radius / blotch_px).log().square()).exp()
+        noise = noise + match * dice.smooth_noise(size // blotch_px, size, 3)
     axis = torch.arange(size, device=frames.device) - (size - 1) / 2
     ragged = radius * dice.uniform(0.1, 0.6)
     x, y = axis + noise[:, :1] * ragged, axis[:, None] + noise[:, 1:2] * ragged
@@ -60,9 +60,9 @@ def paint_lookalikes(frames: Tensor) -> Tensor:
     colour = torch.cat([grey * dice.uniform(0.9, 1.1), grey + bile * 0.05, grey + bile], 1)
     frames = frames * (-colour * blots(frames, 1.5, 40) * dice.chance(0.6)).exp()
 
-    course = dice.smooth_noise(7, size) + 0.25 * dice.smooth_noise(24, size)
+    course = dice.smooth_noise(size // 32, size) + 0.25 * dice.smooth_noise(size // 9, size)
     lines = (-(course / dice.uniform(0.02, 0.06)).square()).exp()
-    vessels = lines * dice.smooth_noise(4, size).clamp(0, 1) * dice.chance(0.25)
+    vessels = lines * dice.smooth_noise(size // 48, size).clamp(0, 1) * dice.chance(0.25)
     absorbed = torch.cat([dice.uniform(0.1, 0.4), dice.uniform(0.8, 1, 2)], 1)
     return (frames * (-absorbed * vessels * dice.uniform(0.05, 0.25)).exp()).clamp(0, 1)
 

@@ -11,8 +11,8 @@ def seeded():
 
 
 def test_routing_equals_the_textbook_loop_over_votes():
-    layer, primary = ClassCapsules(25, 2, 16), squash(torch.randn(4, 25, 8) * 3)
-    votes = torch.einsum("bik,jikd->bijd", primary, layer.weight)
+    layer, primary = ClassCapsules(25, 2, 16), squash(torch.randn(4, 8, 25) * 3, 1)
+    votes = torch.einsum("bki,jdki->bijd", primary, layer.weight)
     logits = torch.zeros(4, 25, 2)
     for _ in range(3):
         expected = squash((logits.softmax(2)[..., None] * votes).sum(1) / 5)
