@@ -1,0 +1,1 @@
+"""The heart on short-axis MR."""

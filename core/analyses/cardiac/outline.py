@@ -1,0 +1,59 @@
+"""The ventricles and the myocardium on short-axis slices."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy import ndimage
+
+from core.errors import CapsightError
+from core.images.sampling import sample, square_grid_mm
+from core.images.volume import Volume
+
+if TYPE_CHECKING:
+    from core.runtime.engine import Engine
+
+MODEL_ID = "heart-outline"
+LABELS = ("background", "right ventricle", "myocardium", "left ventricle")
+RIGHT_VENTRICLE, MYOCARDIUM, LEFT_VENTRICLE = 1, 2, 3
+FIELD_PX = 192
+FIELD_PIXEL_MM = 1.5
+
+
+def field_points_mm(volume: Volume, slices: Sequence[int]) -> np.ndarray:
+    """(slices, FIELD_PX, FIELD_PX, 3): the network's grid, about the middle of each slice."""
+    geometry = volume.geometry
+    middle = ((geometry.rows - 1) / 2, (geometry.columns - 1) / 2)
+    centres_mm = geometry.index_to_patient([(index, *middle) for index in slices])
+    down, across = (
+        step / np.linalg.norm(step) for step in (geometry.row_step_mm, geometry.column_step_mm)
+    )
+    return np.stack(
+        [square_grid_mm(one, down, across, FIELD_PX, FIELD_PIXEL_MM) for one in centres_mm]
+    )
+
+
+def cut_fields(volume: Volume, slices: Sequence[int], phase: int = 0) -> np.ndarray:
+    """(slices, FIELD_PX, FIELD_PX) above the image's lowest value, and 0 beyond its edge."""
+    if not volume.calibrated or volume.voxels.ndim != 4:
+        raise CapsightError("The heart is outlined only on grey images with a pixel size.")
+    if not volume.readable[phase, list(slices)].all():
+        raise CapsightError("A slice through the heart could not be read.")
+    voxels = volume.voxels[phase]
+    # A fitted map has no number where the fit failed.
+    known = np.isfinite(voxels)
+    lowest = voxels[known].min() if known.any() else 0
+    finite = np.where(known, voxels - np.float32(lowest), 0)
+    return sample(Volume(finite[None], volume.geometry), field_points_mm(volume, slices), 0)
+
+
+def outline_fields(engine: "Engine", fields: np.ndarray) -> np.ndarray:
+    """uint8 indices into `LABELS`, with at most one heart on each field."""
+    return np.stack([_one_heart(logits.argmax(0)) for logits in engine(fields)["logits"]])
+
+
+def _one_heart(labels: np.ndarray) -> np.ndarray:
+    parts, _ = ndimage.label(labels)
+    # The stomach can pass for a cavity, but seldom for a wall as well.
+    walls = np.bincount(parts[labels == MYOCARDIUM], minlength=1)
+    return np.where(parts == walls.argmax(), labels, 0).astype(np.uint8)

@@ -1,0 +1,1 @@
+"""A lung nodule's outline from one click."""

@@ -1,0 +1,1 @@
+"""Three networks' vote on a place in a PET/CT."""
