@@ -1,5 +1,6 @@
 """One open series and the analyses of it. Closing it cuts off every result still to come."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -48,14 +49,23 @@ class Reading(QObject):
     failed = Signal(str)
 
     def __init__(
-        self, series: OpenSeries, runs: list[Run], jobs: JobRunner, models: Models, parent: QObject
+        self,
+        series: OpenSeries,
+        runs: list[Run],
+        fields: Callable[[str], Mapping[str, object]],
+        jobs: JobRunner,
+        models: Models,
+        parent: QObject,
     ) -> None:
-        """`runs` holds this series' earlier runs, and is kept up to date for the next time."""
+        """`runs` holds this series' earlier runs, and is kept up to date for the next time.
+
+        `fields` gives what joins every request to a model.
+        """
         super().__init__(parent)
         self.series = series
         self.runs = runs
         self.offers: dict[str, Offer] | None = None
-        self._jobs, self._models = jobs, models
+        self._fields, self._jobs, self._models = fields, jobs, models
 
     @property
     def results(self) -> list[Result]:
@@ -77,6 +87,7 @@ class Reading(QObject):
         """Replaces any answer for that place, or for the series. `fields` join the request."""
         assert self.offers
         offer, run = self.offers[model_id], Run(model_id, place_mm)
+        fields = {**self._fields(model_id), **fields}
         for old in self.runs_of(model_id):
             unanswered = not old.job and not (old.result and old.result.findings)
             if old.place_mm == place_mm or unanswered:

@@ -2,9 +2,10 @@
 
 import gc
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtGui import QAction, QKeySequence
@@ -15,6 +16,7 @@ from core.analyses.overlays import ScoreTrack
 from core.errors import CapsightError
 from core.images.volume import Volume
 from core.readers.series import Image, Kind, OpenSeries, Series, SeriesInfo, TagRow
+from core.review.work import Work
 from gui import keys, wording
 from gui.jobs import Job, JobRunner, Lane
 from gui.library import Library
@@ -24,6 +26,9 @@ from gui.preferences import Preferences
 from gui.reading import Asked, Reading, Run
 from gui.workspaces.base import Workspace
 from gui.workspaces.choice import workspace_for
+
+if TYPE_CHECKING:
+    from core.runtime.cards import Card
 
 FIRST_IMAGE_POLL_MS = 30
 RECLAIM_DELAY_MS = 1500
@@ -61,6 +66,7 @@ class Stage(QStackedWidget):
         self._opening: Job | None = None
         self._escape_actions: list[QAction] = []
         self._runs: dict[str, tuple[Series, list[Run]]] = {}
+        self._work: dict[str, Work] = {}
         self._first_image = QTimer(self, interval=FIRST_IMAGE_POLL_MS)
         self._first_image.timeout.connect(self._begin_once_shown)
         self.addWidget(welcome)
@@ -130,11 +136,20 @@ class Stage(QStackedWidget):
         tools = [None, *(i for i, o in offers.items() if o.analysis.place_prompt and not o.refusal)]
         self.arm(tools[(tools.index(self.armed) + 1) % len(tools)])
 
-    def run(self, model_id: str, microns_per_px: float | None) -> None:
-        if self.reading and self.workspace:
+    def run(self, model_id: str, **fields: Any) -> None:
+        if self.reading and model_id in (self.reading.offers or {}):
             self.overlays_shown = True
-            view_px = self.workspace.view_px()
-            self.reading.run(model_id, microns_per_px=microns_per_px, view_px=view_px)
+            self.reading.run(model_id, **fields)
+
+    def results(self) -> Sequence[Result]:
+        return self.reading.results if self.reading else ()
+
+    def card(self, model_id: str) -> "Card | None":
+        offer = ((self.reading.offers if self.reading else None) or {}).get(model_id)
+        return offer.card if offer else None
+
+    def work(self, key: str) -> Work:
+        return self._work.setdefault(key, Work(key))
 
     def show_overlays(self, shown: bool) -> None:
         self.overlays_shown = shown
@@ -194,12 +209,19 @@ class Stage(QStackedWidget):
         if read is not self.series:  # Catalogued afresh: the files may have changed.
             runs = [Run(run.model, run.place_mm) for run in runs if run.place_mm]
         self._runs[self.series.info.key] = (self.series, runs)
-        self.reading = Reading(self.workspace.series, runs, self.jobs, self._models, self)
+        self.reading = Reading(
+            self.workspace.series, runs, self._request_fields, self.jobs, self._models, self
+        )
+        self.reading.offered.connect(self.workspace.models_changed)
         self.reading.changed.connect(self._results_changed)
         self.reading.answered.connect(self.finding_picked)
         self.reading.failed.connect(self._analysis_failed)
         self.reading.begin(self._asked, self._preferences)
         self._results_changed()
+
+    def _request_fields(self, model_id: str) -> Mapping[str, object]:
+        assert self.workspace
+        return {"view_px": self.workspace.view_px(), **self.workspace.request_fields(model_id)}
 
     def _failed(self, series: Series, error: CapsightError) -> None:
         self.fail("This series could not be opened", str(error), series)
@@ -251,6 +273,10 @@ class Stage(QStackedWidget):
         image = workspace.series.image
         workspace.blockSignals(True)
         self.jobs.cancel_owned(workspace)
+        if panel := workspace.panel:
+            self.jobs.cancel_owned(panel)
+            panel.hide()
+            panel.deleteLater()
         workspace.release()
         self.removeWidget(workspace)
         workspace.deleteLater()

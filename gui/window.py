@@ -71,20 +71,20 @@ class MainWindow(QWidget):
         self.browser.series.chosen.connect(self.open_series)
         self.browser.series.chosen_beside.connect(self._show_beside)
         self.inspector.findings.chosen.connect(self._go_to_finding)
-        self.inspector.models.run_asked.connect(self.stage.run)
+        self.inspector.models.run_asked.connect(self._run)
         self.inspector.models.tool_chosen.connect(self.stage.arm)
         self._follow_stage()
 
     def bindings(self) -> Sequence[Binding]:
-        findings, series = self.inspector.findings, self.browser.series
+        series = self.browser.series
         return (
             Binding(("Ctrl+O",), "Open files…", self._ask_files),
             Binding(("Ctrl+Shift+O",), "Open a folder…", self._ask_folder),
             Binding(("Ctrl+W",), "Close all studies", self.close_studies),
             Binding(("Alt+Down",), "Next series", partial(series.step, 1)),
             Binding(("Alt+Up",), "Previous series", partial(series.step, -1)),
-            Binding(("]",), "Next finding", partial(findings.step, 1)),
-            Binding(("[",), "Previous finding", partial(findings.step, -1)),
+            Binding(("]",), "Next finding", partial(self._step_finding, 1)),
+            Binding(("[",), "Previous finding", partial(self._step_finding, -1)),
             Binding(("N",), "Mark a place for a model", self.stage.next_tool),
             Binding(("Esc",), "Stop marking", partial(self.stage.arm, None)),
             Binding(("V",), "Show or hide results", self._toggle_overlays),
@@ -208,7 +208,7 @@ class MainWindow(QWidget):
         self.identity.show_series(stage.shown())
         key = stage.series.info.key if stage.series else ""
         self.browser.series.mark(key, hold_thumbnails=stage.is_opening)
-        self.inspector.follow(stage.reading)
+        self.inspector.follow(stage.reading, stage.workspace)
         self.inspector.models.show_tool(stage.armed)
         self._actions["Stop marking"].setEnabled(stage.armed is not None)
         self._overlays.setChecked(stage.overlays_shown)
@@ -242,6 +242,16 @@ class MainWindow(QWidget):
             self.stage.say("", "Choose a series.")
         elif whole.info != shown.info:
             self.stage.open(whole)
+
+    def _run(self, model_id: str, microns_per_px: float | None) -> None:
+        self.stage.run(model_id, **({"microns_per_px": microns_per_px} if microns_per_px else {}))
+
+    def _step_finding(self, rows: int) -> None:
+        workspace = self.stage.workspace
+        if workspace and workspace.lists_findings:
+            workspace.step_finding(rows)
+        else:
+            self.inspector.findings.step(rows)
 
     def _go_to_finding(self) -> None:
         entry = self.inspector.findings.selected

@@ -3,7 +3,7 @@
 from functools import partial
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFrame, QScrollArea
+from PySide6.QtWidgets import QFrame, QScrollArea, QWidget
 
 from gui.jobs import JobRunner
 from gui.panels.detail import FindingDetail
@@ -12,6 +12,7 @@ from gui.panels.models import ModelsPanel
 from gui.preferences import Preferences
 from gui.reading import Reading
 from gui.widgets import column, frame, label
+from gui.workspaces.base import Workspace
 
 
 class Inspector(QScrollArea):
@@ -29,12 +30,16 @@ class Inspector(QScrollArea):
         self._detail_slot = column()
         self._detail_card: QFrame = frame(self._detail_slot, "card")
         layout = column(self.models, self._heading, self.findings, self._detail_card, margin=10)
+        self._column = layout
         layout.insertSpacing(1, 4)
         layout.setStretchFactor(self.findings, 1)
         self.setWidget(frame(layout, "panel"))
         self.findings.chosen.connect(self._show_detail)
 
-    def follow(self, reading: Reading | None) -> None:
+    def follow(self, reading: Reading | None, workspace: Workspace | None) -> None:
+        self._hold(workspace.panel if workspace else None)
+        for widget in (self._heading, self.findings):
+            widget.setVisible(not (workspace and workspace.lists_findings))
         if reading is not self._reading:
             self._reading, self.findings.selected_id = reading, None
         self.models.follow(reading)
@@ -42,6 +47,11 @@ class Inspector(QScrollArea):
         number = len(self.findings.entries)
         self._heading.setText(f"FINDINGS  {number:,}" if number else "FINDINGS")
         self._show_detail()
+
+    def _hold(self, panel: QWidget | None) -> None:
+        if panel and self._column.indexOf(panel) < 0:
+            self._column.insertWidget(self._column.indexOf(self._heading), panel, 1)
+            panel.show()
 
     def _show_detail(self) -> None:
         entry, reading = self.findings.selected, self._reading

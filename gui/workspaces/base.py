@@ -1,15 +1,19 @@
 """What the window and a workspace may ask of each other."""
 
-from collections.abc import Callable, Sequence
-from typing import Protocol
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Protocol
 
 from PySide6.QtCore import QMimeData, QObject, Signal
 from PySide6.QtWidgets import QWidget
 
 from core.analyses.findings import Finding, Result
 from core.readers.series import OpenSeries, SeriesInfo, TagRow
+from core.review.work import Work
 from gui.jobs import Job, JobRunner
 from gui.keys import Binding
+
+if TYPE_CHECKING:
+    from core.runtime.cards import Card
 
 SERIES_MIME_TYPE = "application/x-capsight-series"
 
@@ -35,6 +39,18 @@ class Host(Protocol):
     def tags(self, key: str, phase: int, index: int) -> list[TagRow]:
         """As `Series.tags`. It reads a file, so call it in a job."""
 
+    def work(self, key: str) -> Work:
+        """The reader's saved work on the main series or on a companion that has opened."""
+
+    def results(self) -> Sequence[Result]:
+        """The main series' results so far, whole even while the user has hidden them."""
+
+    def card(self, model_id: str) -> "Card | None":
+        """The card of a model on offer for the main series: see `Workspace.models_changed`."""
+
+    def run(self, model_id: str, **fields: object) -> None:
+        """Run a model on offer, in place of its last run. `fields` are those of `Request`."""
+
     def notify(self, text: str) -> None:
         """Show a notice above the workspace until the user dismisses it."""
 
@@ -55,11 +71,20 @@ class Workspace(QWidget):
     shown_changed = Signal()
     """`shown` has a new answer."""
 
+    panel: QWidget | None = None
+    """Set in `__init__`, it is shown in the inspector, below the models. The window deletes it."""
+    lists_findings = False
+    """The `panel` stands in for the window's findings list, and `step_finding` gets its keys.
+
+    `finding_clicked` still selects a finding, shows its detail card and calls `go_to`.
+    """
+
     def __init__(self, host: Host, series: OpenSeries) -> None:
         """A volume may still be filling: see `Volume.readable` and `image_grew`."""
         super().__init__()
         self.host = host
         self.series = series
+        self.work = host.work(series.info.key)
 
     def image_grew(self, complete: bool) -> None:
         """More of the image has been read. Called last with `complete`, even if it came whole."""
@@ -72,6 +97,16 @@ class Workspace(QWidget):
 
         All belong to the main series. Called up to ten times a second while a model runs.
         """
+
+    def models_changed(self) -> None:
+        """`host.card` and `host.run` can be used from now on. No model has started yet."""
+
+    def request_fields(self, model_id: str) -> Mapping[str, object]:
+        """Fields of `Request` for every run of this model, whoever starts it."""
+        return {}
+
+    def step_finding(self, rows: int) -> None:
+        """Select the next or the previous row of the `panel`, if it `lists_findings`."""
 
     def go_to(self, finding: Finding) -> None:
         """Bring the selected finding into view."""

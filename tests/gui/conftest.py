@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QApplication, QLabel
 from core.analyses.analysis import Analysis
 from core.analyses.findings import Finding
 from core.readers.series import Kind, OpenSeries
+from core.review.work import Work
 from core.runtime.cards import Card, Description, Evaluation, Figure
 from gui import theme
 from gui.jobs import JobRunner, Lane
@@ -44,7 +45,23 @@ class FakeHost(QObject):
         self.jobs = JobRunner()
         self.series = []
         self.notices = []
+        self.works = {}
+        self.whole_results = []
+        self.cards = {}
+        self.runs = []
         self.jobs.failed.connect(self.notices.append)
+
+    def work(self, key):
+        return self.works.setdefault(key, Work(key))
+
+    def results(self):
+        return self.whole_results
+
+    def card(self, model_id):
+        return self.cards.get(model_id)
+
+    def run(self, model_id, **fields):
+        self.runs.append((model_id, fields))
 
     def catalogue(self):
         return [series.info for series in self.series]

@@ -1,0 +1,118 @@
+"""A reader's work on one series: typed records, held in memory and saved as they change."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class RecordKind(Generic[T]):
+    """Its name and its type's field names are stored, so they never change.
+
+    The type is a frozen dataclass of numbers, text, enums, datetimes, tuples and other such
+    dataclasses. A field that is added later needs a default.
+    """
+
+    name: str
+    type: type[T]
+
+    @cached_property
+    def _adapter(self) -> "TypeAdapter[T]":
+        from pydantic import TypeAdapter
+
+        return TypeAdapter(self.type)
+
+    def decode(self, body: str) -> T:
+        return self._adapter.validate_json(body)
+
+
+class Change(NamedTuple):
+    kind: str
+    id: str
+    record: object | None
+    """`None` deletes it."""
+
+
+class Records(Mapping[str, T]):
+    """The records of one kind by id, oldest first. One that is replaced keeps its place."""
+
+    def __init__(self, kind: str, records: dict[str, T], work: "Work") -> None:
+        self._kind, self._records, self._work = kind, records, work
+
+    def __getitem__(self, record_id: str) -> T:
+        return self._records[record_id]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._records)
+
+    def __len__(self) -> int:
+        return len(self._records)
+
+    def put(self, record_id: str, record: T) -> None:
+        if self._records.get(record_id) != record:
+            self._records[record_id] = record
+            self._work.note(Change(self._kind, record_id, record))
+
+    def delete(self, record_id: str) -> None:
+        if self._records.pop(record_id, None) is not None:
+            self._work.note(Change(self._kind, record_id, None))
+
+
+class Work:
+    """For one thread. Nothing here waits for the disk."""
+
+    def __init__(
+        self,
+        series_key: str,
+        saved: Iterable[tuple[str, str, str]] = (),
+        save: Callable[[Sequence[Change]], object] = lambda _: None,
+        warn: Callable[[str], object] = lambda _: None,
+    ) -> None:
+        """`saved` holds the kind, id and JSON body of each record; `save` takes a transaction."""
+        self._series_key, self._save, self._warn = series_key, save, warn
+        self._bodies: dict[str, dict[str, str]] = {}
+        for kind, record_id, body in saved:
+            self._bodies.setdefault(kind, {})[record_id] = body
+        self._records: dict[str, dict[str, Any]] = {}
+        self._transaction: list[Change] | None = None
+
+    def records(self, kind: RecordKind[T]) -> Records[T]:
+        if kind.name not in self._records:
+            records = self._records[kind.name] = {}
+            for record_id, body in self._bodies.pop(kind.name, {}).items():
+                try:
+                    records[record_id] = kind.decode(body)
+                except ValueError:
+                    self._warn(f"A saved “{kind.name}” of this series is damaged and is not shown.")
+        return Records(kind.name, self._records[kind.name], self)
+
+    def lasting_id(self, finding_id: str) -> str:
+        """The id to store for a finding. Its own holds a path, and a study may be moved."""
+        return finding_id.replace(self._series_key, "")
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """A crash leaves all of the changes made inside, or none."""
+        if self._transaction is not None:
+            yield
+            return
+        self._transaction = changes = []
+        try:
+            yield
+        finally:
+            self._transaction = None
+            if changes:
+                self._save(changes)
+
+    def note(self, change: Change) -> None:
+        if self._transaction is None:
+            self._save([change])
+        else:
+            self._transaction.append(change)
