@@ -39,6 +39,8 @@ class Heatmap:
     bounds_px: tuple[float, float, float, float]
     """Left, top, width and height of the part of the image that a map covers."""
     shape: tuple[int, int]
+    threshold: float | None = None
+    """The level, 0 to 1, at which the findings are outlined, if a request can change it."""
     _packed: dict[int, bytes] = field(default_factory=dict, repr=False)
 
     def put(self, frame: int, heat: np.ndarray) -> None:

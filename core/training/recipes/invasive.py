@@ -62,8 +62,8 @@ class InvasiveRecipe(HistologyRecipe):
             "normalised": False,
             "crop_px": SCALE.window_px,
             "zoom": 0.4,
-            "resampled_share": 0.5,
-            "restaining": 0.5,
+            "resampled_share": 0.35,
+            "restaining": 0.3,
             "evenness": 0.0,
             "smoothing": 0.05,
         }

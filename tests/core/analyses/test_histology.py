@@ -1,5 +1,6 @@
 """`invasive` and `breast`. The geometry is checked with a network that scores darkness."""
 
+import weakref
 from pathlib import Path
 
 import cv2
@@ -26,6 +27,7 @@ from core.runtime.engine import Engine
 from core.runtime.runtime import Runtime
 
 GLASS, STROMA, TUMOUR = (243, 243, 243), (220, 140, 190), (120, 70, 150)
+INFO = SeriesInfo("key", Kind.SLIDE, Path("slide"), "", 1, 1, 1)
 INVASIVE, BREAST = InvasiveAnalysis(), BreastAnalysis()
 
 
@@ -60,8 +62,7 @@ def runtime_with(network):
 def run(analysis, image, network=None, progress=None, **fields):
     if isinstance(image, np.ndarray):
         image = Photograph(image)
-    info = SeriesInfo("key", Kind.SLIDE, Path("slide"), "", 1, 1, 1)
-    request = analysis.request(OpenSeries(info, image), **fields)
+    request = analysis.request(OpenSeries(INFO, image), **fields)
     return analysis.run(request, runtime_with(network or Darkness()), progress)
 
 
@@ -127,6 +128,29 @@ def test_the_visible_area_comes_first(view_px, x):
     columns = firsts[0].any(0)
     assert columns[x // 5]
     assert not columns[(1200 - x) // 5]
+
+
+def test_a_new_threshold_needs_no_network_and_a_closed_slide_is_let_go():
+    runtime, slide, steps = runtime_with(Darkness()), Photograph(section()), []
+    progress = Progress(on_step=lambda done, total: steps.append(done))
+
+    def area_mm2(slide, **fields):
+        steps.clear()
+        result = INVASIVE.run(
+            INVASIVE.request(OpenSeries(INFO, slide), **fields), runtime, progress
+        )
+        assert result.overlays[0].threshold == fields["threshold"]
+        return regions(result)[0].measurements["area_mm2"]
+
+    assert area_mm2(slide, microns_per_px=8, threshold=0.2) > area_mm2(
+        slide, microns_per_px=8, threshold=0.8
+    )
+    assert not steps
+    area_mm2(slide, microns_per_px=4, threshold=0.8)
+    assert steps
+    gone = weakref.ref(slide)
+    del slide
+    assert gone() is None
 
 
 def test_only_the_drawn_region_is_analysed():
