@@ -5,6 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+MICRONS_PER_PX_RANGE = (0.02, 20.0)
+"""Print resolutions that writers put in by default lie beyond it: 1,200 dpi is 21 µm."""
+MICRONS_PER_PX_AT_1X = 10.0
+"""By the scanners' convention: 20× is 0.5 µm a pixel and 40× is 0.25."""
+
 
 @dataclass(frozen=True)
 class Level:
@@ -21,6 +26,8 @@ class Slide(ABC):
     """At level 0; `None` if the file gives no plausible size."""
     origin_px: tuple[int, int] = (0, 0)
     """Where pixel (0, 0) lies in the scanner's own level-0 frame, of which only a part is kept."""
+    attachments: tuple[str, ...] = ()
+    """The names of its label and macro pictures, which may identify the patient."""
 
     @abstractmethod
     def read(self, level: int, x_px: int, y_px: int, width: int, height: int) -> np.ndarray:
@@ -29,6 +36,10 @@ class Slide(ABC):
         What was not scanned, or lies outside, is white.
         Safe to call from any thread. Raises `UnreadableError` for a damaged region alone.
         """
+
+    def attachment(self, name: str) -> np.ndarray:
+        """One of `attachments`, as uint8 RGB."""
+        raise KeyError(name)
 
     def close(self) -> None:  # noqa: B027 (not every slide holds a file open)
         """Release open files."""

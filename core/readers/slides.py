@@ -10,14 +10,13 @@ import openslide
 from PIL import Image, ImageCms
 
 from core.errors import UnreadableError
-from core.images.slide import Level, Slide
+from core.images.slide import MICRONS_PER_PX_RANGE, Level, Slide
 from core.progress import Progress
 from core.readers.frame_series import fitted
+from core.readers.jpeg_tiles import VENDORS, jpeg_levels
 from core.readers.series import Kind, Series, SeriesInfo, TagRow
 from core.readers.sources import File, series_key
 
-MICRONS_PER_PX_RANGE = (0.02, 20.0)
-"""Print resolutions that writers put in by default lie beyond it: 1,200 dpi is 21 µm."""
 PIECE_PX = 2048
 THUMBNAIL_SOURCE_PX = 8192
 
@@ -54,21 +53,39 @@ class OpenSlideImage(Slide):
         plausible = low <= across <= high and math.isclose(across, down, rel_tol=0.05)
         self.microns_per_px = (across + down) / 2 if plausible else None
         self._to_srgb = _srgb_transform(handle)
+        self.attachments = tuple(sorted(set(handle.associated_images) - {"thumbnail"}))
+        direct = self.properties.get("openslide.vendor") in VENDORS
+        found = jpeg_levels(file.on_disk()) if direct else {}
+        self._jpeg_levels = [found.get(size) for size in handle.level_dimensions]
 
     def read(self, level: int, x_px: int, y_px: int, width: int, height: int) -> np.ndarray:
         corner = x_px + self.origin_px[0], y_px + self.origin_px[1]
         handle = self._handle
         if handle is None:
             raise UnreadableError(self._file.path, "the slide has been closed")
-        try:
-            region = handle.read_region(corner, level, (width, height))
-        except openslide.OpenSlideError:
-            region = self._read_afresh(handle, corner, level, (width, height))
+        tiles, downsample = self._jpeg_levels[level], self.levels[level].downsample
+        x, y = (round(value / downsample) for value in corner)
+        if tiles and (pixels := tiles.read(x, y, width, height)) is not None:
+            if not self._to_srgb:
+                return pixels
+            region = Image.fromarray(pixels).convert("RGBA")
+        else:
+            try:
+                region = handle.read_region(corner, level, (width, height))
+            except openslide.OpenSlideError:
+                region = self._read_afresh(handle, corner, level, (width, height))
         if self._to_srgb:
             ImageCms.applyTransform(region, self._to_srgb, inPlace=True)
         if region.getchannel("A").getextrema() != (255, 255):
             region = Image.alpha_composite(Image.new("RGBA", region.size, "white"), region)
         return np.array(region.convert("RGB"))
+
+    def attachment(self, name: str) -> np.ndarray:
+        try:
+            with self._open() as private:  # A damaged picture would spoil the shared handle.
+                return np.array(private.associated_images[name].convert("RGB"))
+        except openslide.OpenSlideError as error:
+            raise UnreadableError(self._file.path, f"its {name} is damaged ({error})") from error
 
     def close(self) -> None:
         """The handle closes with its last reference, so reads in other threads end safely."""

@@ -97,3 +97,49 @@ def test_real_slides(data):
     assert opened(slides / "CropBreastSlide.tiff").microns_per_px is None
     dicom = opened(data / "dicom-corpus" / "wsi_tiled")
     assert (dicom.levels[0].width_px, dicom.microns_per_px) == (50, pytest.approx(0.499))
+
+
+def textured(path):
+    picture = np.random.default_rng(0).integers(0, 256, (700, 1000, 3), np.uint8)
+    write_pyramid(path, picture, 0.5)
+    return path
+
+
+def assert_reads_as_openslide_does(path, monkeypatch, places):
+    with openslide.OpenSlide(path) as peer:
+        regions = [np.array(peer.read_region(p[1:3], p[0], p[3:])) for p in places]
+    monkeypatch.delattr(openslide.OpenSlide, "read_region")
+    slide = opened(path)
+    for place, region in zip(places, regions, strict=True):
+        expected = np.where(region[..., 3:] == 0, 255, region[..., :3])
+        assert np.array_equal(slide.read(*place), expected)
+
+
+def test_jpeg_tiles_are_decoded_directly_to_the_same_pixels(tmp_path, monkeypatch):
+    places = [(0, 200, 250, 400, 30), (0, -9, -5, 40, 40), (0, 900, 650, 300, 90), (1, 8, 4, 99, 9)]
+    places += [(0, 1001, 0, 9, 9)]
+    assert_reads_as_openslide_does(textured(tmp_path / "a.tiff"), monkeypatch, places)
+
+
+def test_aperio_tiles_are_not_taken_for_ycbcr(data, monkeypatch):
+    path = data / "samples" / "slides" / "cmu_small_region.svs"
+    assert_reads_as_openslide_does(path, monkeypatch, [(0, 700, 900, 1600, 500)])
+
+
+def test_damage_inside_a_jpeg_tile_is_not_painted_over(tmp_path):
+    path = textured(tmp_path / "a.tiff")
+    with tifffile.TiffFile(path) as tiff:
+        middle = tiff.pages[0].dataoffsets[1] + tiff.pages[0].databytecounts[1] // 2
+    with path.open("r+b") as file:
+        file.seek(middle)
+        file.write(b"\xff\xd9")
+    slide = opened(path)
+    with pytest.raises(UnreadableError, match="a tile is damaged"):
+        slide.read(0, 300, 0, 9, 9)
+    assert slide.read(0, 0, 0, 256, 256).std() > 10
+
+
+def test_the_label_and_macro_pictures_are_read_by_name(data):
+    slide = opened(data / "samples" / "slides" / "cmu_small_region.svs")
+    assert slide.attachments == ("label", "macro")
+    assert slide.attachment("label").shape == (463, 387, 3)
