@@ -37,6 +37,7 @@ LAUNCHES = {
     "slide": [SLIDE],
 }
 REPEATS = 3
+PRIVATE_FOLDERS = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "CAPSIGHT_CACHE_DIR")
 STUDY_FRAMES = 60_000
 STUDY_FINDINGS = 5_000
 
@@ -46,7 +47,7 @@ def launches(scratch: Path) -> Iterator[Row]:
         waits_s, stalls_s = [], []
         for _ in range(REPEATS):
             command = [sys.executable, "-m", "benchmarks.window_probe", *map(str, arguments)]
-            environment = os.environ | {"XDG_CONFIG_HOME": str(scratch)}
+            environment = os.environ | dict.fromkeys(PRIVATE_FOLDERS, tempfile.mkdtemp(dir=scratch))
             started_at = time.time()
             report = json.loads(subprocess.check_output(command, env=environment))
             waits_s.append(report["first_image_at"] - started_at)

@@ -2,18 +2,16 @@
 
 from pathlib import Path
 
-from core import __version__
 from core.errors import CapsightError
 from core.progress import Progress
 from core.readers.series import Kind
 from gui.reading import Asked
 
 
-def prepare_demo(cache: Path, progress: Progress) -> tuple[list[Path], Asked]:
+def prepare_demo(folder: Path, progress: Progress) -> tuple[list[Path], Asked]:
     """For a worker thread. The studies are generated once and kept."""
     from core.phantoms.demo import write_demo
 
-    folder = cache / f"demo-{__version__}"
     try:
         demo = write_demo(folder)
     except OSError as error:

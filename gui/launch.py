@@ -25,6 +25,7 @@ from gui.reading import Asked
 from gui.responsiveness import share_interpreter
 from gui.window import MainWindow
 
+Location = QStandardPaths.StandardLocation
 SCREENSHOT_SIZE = QSize(1366, 768)
 LARGEST_FIRST_SIZE = QSize(1920, 1200)
 IDLE_POLL_MS = 30
@@ -40,12 +41,15 @@ def launch(options: Namespace, on_screen: bool) -> int:
         qInstallMessageHandler(_print_unless_routine)
     share_interpreter(application)
     theme.apply(application)
-    folder = QStandardPaths.writableLocation(QStandardPaths.StandardLocation.AppConfigLocation)
-    window = MainWindow(Preferences(Path(folder) / "window.ini"))
+    capturing = options.screenshot or (options.demo and not on_screen)
+    settings = Path(QStandardPaths.writableLocation(Location.AppConfigLocation))
+    data = Path(QStandardPaths.writableLocation(Location.AppLocalDataLocation))
+    # A screenshot depends on its command line alone, and leaves nothing behind.
+    store_file = None if capturing else data / "work.sqlite"
+    window = MainWindow(Preferences(settings / "window.ini"), store_file=store_file)
     sys.excepthook = crashes = CrashReporter(window)
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: QTimer.singleShot(0, window.close))
-    capturing = options.screenshot or (options.demo and not on_screen)
+        signal.signal(number, lambda *_: QTimer.singleShot(0, window.close_anyway))
     if options.demo:
         window.open_demo()
     elif options.paths:
@@ -61,7 +65,7 @@ def launch(options: Namespace, on_screen: bool) -> int:
             print(f"capsight: {problem}", file=sys.stderr)
         return int(not saved or window.has_failed or crashes.count > 0)
     finally:
-        window.close()
+        window.close_anyway()
 
 
 def _print_unless_routine(kind: object, context: object, message: str) -> None:

@@ -1,7 +1,6 @@
 """The `capsight` command. Nothing heavy is imported until the options have been read."""
 
 import argparse
-import math
 import os
 import sys
 from collections.abc import Sequence
@@ -12,13 +11,12 @@ from core.runtime.preload import before_qt
 
 
 def _place_mm(text: str) -> tuple[float, float, float]:
+    from core.analyses.places import parse_point
+
     try:
-        x, y, z = map(float, text.replace("−", "-").split(","))
-        if math.isfinite(x + y + z):
-            return x, y, z
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f"{text!r} is not X,Y,Z in millimetres")
+        return parse_point(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def parse(arguments: Sequence[str]) -> argparse.Namespace:

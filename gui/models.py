@@ -75,14 +75,15 @@ class Models:
         progress: Progress,
         **fields: object,
     ) -> Result:
-        if not self.device:
+        request = offer.analysis.request(
+            series, (place_mm,) if place_mm else (), vouched=True, **fields
+        )
+        is_remembered = getattr(offer.analysis, "is_remembered", lambda *_: False)
+        if not self.device and not is_remembered(request, self.runtime):
             before_torch()
             progress.check()
             self.device = self.runtime.device.description
         progress.check()
-        request = offer.analysis.request(
-            series, (place_mm,) if place_mm else (), vouched=True, **fields
-        )
         return offer.analysis.run(request, self.runtime, progress)
 
     def rehearse(self, offer: Offer, series: OpenSeries, progress: Progress) -> None:

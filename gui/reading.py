@@ -11,6 +11,9 @@ from core.analyses.findings import Finding, Result, Status
 from core.errors import CapsightError
 from core.images.geometry import PointMm
 from core.readers.series import Kind, OpenSeries
+from core.review import places
+from core.review.places import Place
+from core.review.work import Work
 from gui.jobs import Job, JobRunner, Lane
 from gui.models import Models, Offer
 from gui.preferences import Preferences
@@ -34,9 +37,17 @@ class Run:
 
     model: str
     place_mm: PointMm | None
+    saved: bool = False
+    """The place is in the saved work. One from the command line is not."""
+    restored: bool = False
+    """The place was marked earlier, so it stays marked whatever becomes of this run."""
     result: Result | None = None
     finished: bool = False
     job: Job | None = field(default=None, repr=False)
+
+    def owed(self) -> "Run":
+        """The same request, to be answered afresh."""
+        return Run(self.model, self.place_mm, self.saved, restored=True)
 
 
 class Reading(QObject):
@@ -51,6 +62,7 @@ class Reading(QObject):
     def __init__(
         self,
         series: OpenSeries,
+        work: Work,
         runs: list[Run],
         fields: Callable[[str], Mapping[str, object]],
         jobs: JobRunner,
@@ -65,6 +77,11 @@ class Reading(QObject):
         self.series = series
         self.runs = runs
         self.offers: dict[str, Offer] | None = None
+        self._work = work
+        marked = places.marked(work)
+        runs[:] = [run for run in runs if not run.saved or _place(run) in marked]
+        known = [_place(run) for run in runs if run.saved]
+        runs += [Run(p.model, p.point_mm, True, True) for p in marked if p not in known]
         self._fields, self._jobs, self._models = fields, jobs, models
 
     @property
@@ -83,18 +100,27 @@ class Reading(QObject):
             on_done=partial(self._take_offers, asked, preferences),
         )
 
-    def run(self, model_id: str, place_mm: PointMm | None = None, **fields: Any) -> None:
-        """Replaces any answer for that place, or for the series. `fields` join the request."""
+    def run(self, model_id: str, **fields: Any) -> None:
+        """Replaces any answer for the series. `fields` join the request."""
+        self._start(Run(model_id, None), **fields)
+
+    def mark(self, model_id: str, place_mm: PointMm) -> None:
+        """Save a place, and analyse it."""
+        self._start(Run(model_id, place_mm, saved=True))
+        places.mark(self._work, Place(model_id, place_mm))
+
+    def _start(self, run: Run, **fields: Any) -> None:
         assert self.offers
-        offer, run = self.offers[model_id], Run(model_id, place_mm)
-        fields = {**self._fields(model_id), **fields}
-        for old in self.runs_of(model_id):
-            unanswered = not old.job and not (old.result and old.result.findings)
-            if old.place_mm == place_mm or unanswered:
+        offer = self.offers[run.model]
+        fields = {**self._fields(run.model), **fields}
+        for old in self.runs_of(run.model):
+            fruitless = old.result and not (old.job or old.result.findings)
+            if old.place_mm == run.place_mm or fruitless:
+                run.saved |= old.saved and old.place_mm == run.place_mm
                 self._drop(old)
         self.runs.append(run)
         run.job = self._jobs.start(
-            partial(self._models.run, offer, self.series, place_mm, **fields),
+            partial(self._models.run, offer, self.series, run.place_mm, **fields),
             self,
             Lane.MODEL,
             title=offer.analysis.title,
@@ -113,15 +139,14 @@ class Reading(QObject):
     def remove(self, finding: Finding) -> None:
         if run := self.placed_run(finding):
             self._drop(run)
+            self._unmark(run)
             self.changed.emit()
 
     def close(self) -> None:
         """Finished runs stay. Of the others only the user's places do, to be run next time."""
         self._jobs.cancel_owned(self)
         self.runs[:] = [
-            run if run.finished else Run(run.model, run.place_mm)
-            for run in self.runs
-            if run.finished or run.place_mm
+            run if run.finished else run.owed() for run in self.runs if run.finished or run.place_mm
         ]
         del self.series  # Deleted widgets may keep this object for a while, but not its image.
         self.deleteLater()
@@ -134,20 +159,20 @@ class Reading(QObject):
             if offer.refusal:
                 continue
             named = model_id in asked.models
+            owed = [run for run in self.runs_of(model_id) if not run.finished]
             if offer.analysis.place_prompt:
-                places = [run.place_mm for run in self.runs_of(model_id) if not run.finished]
                 if named or not asked.models:
-                    places += asked.places_mm
+                    owed += [Run(model_id, place_mm) for place_mm in asked.places_mm]
                     used |= {model_id, "places"}
-                for place_mm in places:
-                    self.run(model_id, place_mm)
-                if not places:
+                for run in owed:
+                    self._start(run)
+                if not owed:
                     rehearsal = partial(self._models.rehearse, offer, self.series)
                     self._jobs.start(rehearsal, self, Lane.MODEL)
                 continue
             used.add(model_id)
             due = not offer.doubt and (offer.runs_unasked or preferences.always_runs(model_id))
-            if named or (due and not self.runs_of(model_id)):
+            if named or owed or (due and not self.runs_of(model_id)):
                 self.run(model_id)
         self._report_unused(asked, used)
         self.changed.emit()
@@ -167,6 +192,10 @@ class Reading(QObject):
             run.job.cancel()
         self.runs.remove(run)
 
+    def _unmark(self, run: Run) -> None:
+        if run.saved:
+            places.unmark(self._work, _place(run))
+
     def _advance(self, run: Run, result: Result) -> None:
         assert result.sources[0] == self.series.info, "a result must belong to its series"
         run.result = result
@@ -179,10 +208,14 @@ class Reading(QObject):
         for old in self.runs_of(run.model):
             if old is not run and old.result and any(f.id in ids for f in old.result.findings):
                 self._drop(old)
+                if run.saved:
+                    self._unmark(old)
+        if not (result.findings or run.restored):
+            self._unmark(run)
         self._advance(run, result)
         if result.status is Status.FAILED or (run.place_mm and result.status is not Status.OK):
             self.failed.emit(result.reason)
-        elif run.place_mm and result.findings:
+        elif run.place_mm and result.findings and not run.restored:
             self.answered.emit(result.findings[0].id)
 
     def _fail(self, run: Run, error: CapsightError) -> None:
@@ -192,7 +225,14 @@ class Reading(QObject):
         run.job = None
         if run.place_mm:
             self.runs.remove(run)
+            if not run.restored:
+                self._unmark(run)
         else:
             nothing = Result(run.model, (self.series.info,), Status.NOT_ANALYSED)
             run.result = replace(run.result or nothing, reason=STOPPED)
         self.changed.emit()
+
+
+def _place(run: Run) -> Place:
+    assert run.place_mm
+    return Place(run.model, run.place_mm)

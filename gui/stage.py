@@ -3,7 +3,7 @@
 import gc
 import weakref
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -15,15 +15,18 @@ from core.analyses.findings import Result
 from core.analyses.overlays import ScoreTrack
 from core.errors import CapsightError
 from core.images.volume import Volume
+from core.progress import Progress
 from core.readers.series import Image, Kind, OpenSeries, Series, SeriesInfo, TagRow
+from core.review.notebook import Notebook
 from core.review.work import Work
 from gui import keys, wording
 from gui.jobs import Job, JobRunner, Lane
 from gui.library import Library
-from gui.models import Models
+from gui.models import Models, Offer
 from gui.panels.welcome import Message
 from gui.preferences import Preferences
 from gui.reading import Asked, Reading, Run
+from gui.saving import Saving
 from gui.workspaces.base import Workspace
 from gui.workspaces.choice import workspace_for
 
@@ -33,6 +36,15 @@ if TYPE_CHECKING:
 FIRST_IMAGE_POLL_MS = 30
 RECLAIM_DELAY_MS = 1500
 NOTHING_ASKED = Asked()
+
+
+@dataclass
+class _Answers:
+    """A series' runs, and what they rest on."""
+
+    series: Series
+    corrections: object
+    runs: list[Run]
 
 
 class Stage(QStackedWidget):
@@ -50,6 +62,7 @@ class Stage(QStackedWidget):
         jobs: JobRunner,
         models: Models,
         preferences: Preferences,
+        saving: Saving,
     ) -> None:
         super().__init__()
         self.jobs = jobs
@@ -62,10 +75,12 @@ class Stage(QStackedWidget):
         self.has_failed = False
         self.message = Message()
         self._library, self._models, self._preferences = library, models, preferences
+        self._saving = saving
         self._asked = NOTHING_ASKED
         self._opening: Job | None = None
         self._escape_actions: list[QAction] = []
-        self._runs: dict[str, tuple[Series, list[Run]]] = {}
+        self._answers: dict[str, _Answers] = {}
+        self._as_slide: dict[str, bool] = {}
         self._work: dict[str, Work] = {}
         self._first_image = QTimer(self, interval=FIRST_IMAGE_POLL_MS)
         self._first_image.timeout.connect(self._begin_once_shown)
@@ -91,7 +106,7 @@ class Stage(QStackedWidget):
         self.say("", f"Opening {title}…", series)
         self._asked = asked
         self._opening = self.jobs.start(
-            series.open,
+            self._reader(series),
             self,
             Lane.READ,
             title=f"Reading {title}",
@@ -116,11 +131,12 @@ class Stage(QStackedWidget):
 
     def welcome(self) -> None:
         self.say("", "")
-        self._runs.clear()
+        self._answers.clear()
+        self._as_slide.clear()
         self.setCurrentIndex(0)
 
     def arm(self, model_id: str | None) -> None:
-        offers = (self.reading.offers if self.reading else None) or {}
+        offers = self._offers
         self.armed = model_id
         for action in self._escape_actions:
             action.setEnabled(model_id is None)
@@ -132,24 +148,31 @@ class Stage(QStackedWidget):
 
     def next_tool(self) -> None:
         """Step through the place tools that fit, and then to none."""
-        offers = (self.reading.offers if self.reading else None) or {}
-        tools = [None, *(i for i, o in offers.items() if o.analysis.place_prompt and not o.refusal)]
+        tools = [None, *(i for i in self.offered() if self._offers[i].analysis.place_prompt)]
         self.arm(tools[(tools.index(self.armed) + 1) % len(tools)])
 
     def run(self, model_id: str, **fields: Any) -> None:
-        if self.reading and model_id in (self.reading.offers or {}):
+        if self.reading and model_id in self._offers:
             self.overlays_shown = True
             self.reading.run(model_id, **fields)
 
     def results(self) -> Sequence[Result]:
         return self.reading.results if self.reading else ()
 
+    def offered(self) -> Mapping[str, str]:
+        return {i: offer.analysis.title for i, offer in self._offers.items() if not offer.refusal}
+
     def card(self, model_id: str) -> "Card | None":
-        offer = ((self.reading.offers if self.reading else None) or {}).get(model_id)
+        offer = self._offers.get(model_id)
         return offer.card if offer else None
 
     def work(self, key: str) -> Work:
-        return self._work.setdefault(key, Work(key))
+        return self._work[key]
+
+    def view_as_slide(self, as_slide: bool) -> None:
+        if series := self.series:
+            self._as_slide[series.info.key] = as_slide
+            self.jobs.post(partial(self.open, series))  # The caller is about to be released.
 
     def show_overlays(self, shown: bool) -> None:
         self.overlays_shown = shown
@@ -162,8 +185,9 @@ class Stage(QStackedWidget):
         self, key: str, owner: QObject, on_open: Callable[[OpenSeries], object]
     ) -> Job:
         series = self._library.series[key]
+        read = self._reader(series)
         return self.jobs.start(
-            lambda progress: OpenSeries(series.info, series.open(progress)),
+            lambda progress: OpenSeries(series.info, read(progress)),
             owner,
             Lane.READ,
             title=f"Reading {wording.series_title(series.info)}",
@@ -177,17 +201,35 @@ class Stage(QStackedWidget):
     def notify(self, text: str) -> None:
         self.noticed.emit(text)
 
+    @property
+    def _offers(self) -> Mapping[str, Offer]:
+        return (self.reading.offers if self.reading else None) or {}
+
+    def _reader(self, series: Series) -> Callable[[Progress], Image]:
+        """Saved work comes first, so that an image is never shown without its corrections."""
+        self._saving.announce(series)
+        work, load = self._work, self._saving.load
+
+        def read(progress: Progress) -> Image:
+            work.setdefault(series.info.key, load(series))
+            return series.open(progress)
+
+        return read
+
     def _present(self, image: Image) -> None:
         assert self.series
         if self.workspace and self.workspace.series.image is image:
             return
         self._close_workspace()
-        self.workspace = workspace = workspace_for(self, OpenSeries(self.series.info, image))
+        info = self.series.info
+        workspace = workspace_for(self, OpenSeries(info, image), self._as_slide.get(info.key))
+        self.workspace = workspace
         actions = keys.install(workspace.bindings(), workspace).values()
         self._escape_actions = [a for a in actions if QKeySequence("Esc") in a.shortcuts()]
         workspace.placed.connect(self._placed)
         workspace.place_tool_dropped.connect(self._tool_dropped)
         workspace.finding_clicked.connect(self.finding_picked)
+        workspace.corrected.connect(self._corrected)
         workspace.shown_changed.connect(self.changed)
         self.setCurrentIndex(self.addWidget(workspace))
         self.changed.emit()
@@ -205,18 +247,41 @@ class Stage(QStackedWidget):
         if not self.workspace.is_idle():
             return
         self._first_image.stop()
-        read, runs = self._runs.get(self.series.info.key, (self.series, []))
-        if read is not self.series:  # Catalogued afresh: the files may have changed.
-            runs = [Run(run.model, run.place_mm) for run in runs if run.place_mm]
-        self._runs[self.series.info.key] = (self.series, runs)
+        key = self.series.info.key
+        corrections = Notebook(self.work).corrections(key)
+        earlier = self._answers.get(key) or _Answers(self.series, corrections, [])
+        runs = earlier.runs
+        if earlier.series is not self.series:  # Catalogued afresh: the files may have changed.
+            runs = [run.owed() for run in runs if run.place_mm and not run.saved]
+        elif earlier.corrections != corrections:
+            runs = [run.owed() for run in runs]
+        self._answers[key] = _Answers(self.series, corrections, runs)
+        self._begin(runs)
+
+    def _corrected(self) -> None:
+        """Take every result away at once, and run its model again."""
+        if not (self.reading and self.series):
+            return
+        key = self.series.info.key
+        answers, corrections = self._answers[key], Notebook(self.work).corrections(key)
+        if answers.corrections != corrections:
+            answers.corrections, answers.runs = corrections, [run.owed() for run in answers.runs]
+            self.arm(None)
+            self.reading.close()
+            self._begin(answers.runs)
+
+    def _begin(self, runs: list[Run]) -> None:
+        assert self.workspace
+        series, work = self.workspace.series, self.workspace.work
         self.reading = Reading(
-            self.workspace.series, runs, self._request_fields, self.jobs, self._models, self
+            series, work, runs, self._request_fields, self.jobs, self._models, self
         )
         self.reading.offered.connect(self.workspace.models_changed)
         self.reading.changed.connect(self._results_changed)
         self.reading.answered.connect(self.finding_picked)
         self.reading.failed.connect(self._analysis_failed)
         self.reading.begin(self._asked, self._preferences)
+        self._asked = NOTHING_ASKED
         self._results_changed()
 
     def _request_fields(self, model_id: str) -> Mapping[str, object]:
@@ -241,7 +306,7 @@ class Stage(QStackedWidget):
         if self.reading and self.armed:
             x, y, z = map(float, point_mm)
             self.overlays_shown = True
-            self.reading.run(self.armed, (x, y, z))
+            self.reading.mark(self.armed, (x, y, z))
 
     def _tool_dropped(self) -> None:
         if self.armed:
@@ -265,6 +330,7 @@ class Stage(QStackedWidget):
         self._opening = self.reading = self.armed = None
         self.overlays_shown = True
         self._close_workspace()
+        self._work = {}
 
     def _close_workspace(self) -> None:
         workspace, self.workspace, self._escape_actions = self.workspace, None, []

@@ -9,7 +9,8 @@ from PySide6.QtCore import QMimeData, QStandardPaths, Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QFileDialog, QMenu, QSplitter, QToolButton, QWidget
 
-from core.readers.series import SeriesInfo
+from core import __version__
+from core.readers.series import Kind, Series, SeriesInfo
 from gui import keys, theme
 from gui.demo import prepare_demo
 from gui.jobs import JobRunner, Lane
@@ -17,14 +18,16 @@ from gui.keys import Binding
 from gui.library import Library
 from gui.models import Models
 from gui.panels.browser import Browser
-from gui.panels.identity import IdentityBanner
+from gui.panels.identity import IdentityBanner, patient_name, study_of
 from gui.panels.inspector import Inspector
 from gui.panels.jobs import JobBar
 from gui.panels.notice import NoticeBar
+from gui.panels.question import Question
 from gui.panels.shortcuts import ShortcutSheet
 from gui.panels.welcome import Welcome, recent_title
 from gui.preferences import Preferences
 from gui.reading import Asked
+from gui.saving import Saving
 from gui.stage import NOTHING_ASKED, Stage
 from gui.widgets import column, frame, label, row, tool_button
 from gui.workspaces.base import dragged_series_key
@@ -38,7 +41,10 @@ FAILURES_IN_MESSAGE = 5
 
 
 class MainWindow(QWidget):
-    def __init__(self, preferences: Preferences, models: Models | None = None) -> None:
+    def __init__(
+        self, preferences: Preferences, models: Models | None = None, store_file: Path | None = None
+    ) -> None:
+        """Without a `store_file`, the reader's work lasts until the window closes."""
         # The title names no patient: window lists and screen sharing show it.
         super().__init__(windowTitle="Capsight (research use only)", acceptDrops=True)
         self.setWindowIcon(theme.icon("capsight"))
@@ -46,10 +52,14 @@ class MainWindow(QWidget):
         self.models = models or Models()
         self.jobs = JobRunner(self)
         self.library = Library(self.jobs, self)
+        self.saving = Saving(store_file, self)
         self._awaited: object = None
+        self._closing_anyway = False
         self.welcome = Welcome(self._ask_folder, self._ask_files, self.open_demo, self.open_paths)
         self.welcome.list_recent(preferences.recent)
-        self.stage = Stage(self.welcome, self.library, self.jobs, self.models, preferences)
+        self.stage = Stage(
+            self.welcome, self.library, self.jobs, self.models, preferences, self.saving
+        )
         self.browser = Browser(self.library, self.jobs, self._fits_beside)
         self.inspector = Inspector(self.jobs, preferences)
         self.identity = IdentityBanner()
@@ -64,6 +74,8 @@ class MainWindow(QWidget):
 
         self.models.on_notice = lambda text: self.jobs.post(partial(self.notices.add, text))
         self.jobs.failed.connect(self.notices.add)
+        self.saving.noticed.connect(self.notices.add)
+        self.saving.changed.connect(self._follow_saving)
         self.library.changed.connect(self._follow_stage)
         self.stage.changed.connect(self._follow_stage)
         self.stage.noticed.connect(self.notices.add)
@@ -125,8 +137,9 @@ class MainWindow(QWidget):
     def open_demo(self) -> None:
         self.stage.say("", "Generating the demo studies…")
         cache = QStandardPaths.writableLocation(QStandardPaths.StandardLocation.CacheLocation)
+        self.saving.demo_folder = folder = Path(cache) / f"demo-{__version__}"
         self.jobs.start(
-            partial(prepare_demo, Path(cache)),
+            partial(prepare_demo, folder),
             self,
             Lane.READ,
             title="Generating the demo",
@@ -141,6 +154,27 @@ class MainWindow(QWidget):
         self.library.clear()
         self.notices.dismiss()
         self.welcome.list_recent(self.preferences.recent)
+
+    def ask_to_delete_work(self) -> None:
+        if not (shown := self.stage.series):
+            return
+        study = [
+            series
+            for series in self.library.series.values()
+            if study_of(series.info) == study_of(shown.info) and series.info.kind is not Kind.OTHER
+        ]
+        text = (
+            f"{patient_name(shown.info)}: everything that you measured, marked, corrected or "
+            f"decided is deleted for good, on the {len(study)} series of this study in the "
+            "browser. The images are not touched."
+        )
+        delete = partial(self._delete_work, study, shown)
+        Question(self, "Delete this study's saved work?", text, "Delete", delete)
+
+    def close_anyway(self) -> None:
+        """Without asking, even if some work cannot be saved."""
+        self._closing_anyway = True
+        self.close()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if _local_paths(event.mimeData()) or self._dragged_key(event.mimeData()):
@@ -157,8 +191,15 @@ class MainWindow(QWidget):
         event.accept()
 
     def closeEvent(self, event: QCloseEvent) -> None:
+        store = self.saving.store
+        if self.saving.file and not self._closing_anyway and not store.flush():
+            event.ignore()
+            text = f"{store.problem} If you quit now, the work that is not saved is lost."
+            Question(self, "Your latest work is not saved", text, "Quit anyway", self.close_anyway)
+            return
         self.hide()  # At once, though a worker may take a moment to stop.
         self.close_studies()
+        self.saving.close()
         self.jobs.shut_down()
         self.models.on_notice = None
 
@@ -201,6 +242,8 @@ class MainWindow(QWidget):
                 menu.addAction(title, partial(self.open_paths, [path]))
             menu.addAction("Clear this list", self._clear_recent)
         menu.addSeparator()
+        delete = menu.addAction("Delete this study's saved work…", self.ask_to_delete_work)
+        delete.setEnabled(self.stage.workspace is not None)
         menu.addActions([self._actions["Close all studies"], self._actions["Quit"]])
 
     def _follow_stage(self) -> None:
@@ -216,6 +259,20 @@ class MainWindow(QWidget):
         self._overlays.setVisible(bool(stage.reading and stage.reading.results))
         for panel in (self.browser, self.inspector):
             panel.setVisible(stage.currentWidget() is not self.welcome)
+        self._follow_saving()
+
+    def _follow_saving(self) -> None:
+        self.job_bar.show_saving(*self.saving.status(self.stage.series))
+
+    def _delete_work(self, study: Sequence[Series], shown: Series) -> None:
+        self.stage.say("", "Deleting the saved work…")
+        self.jobs.start(
+            lambda _: self.saving.delete(study),
+            self,
+            Lane.READ,
+            on_done=lambda _: self.stage.open(shown),
+            on_failed=lambda error: self.stage.fail("The work was not deleted", str(error)),
+        )
 
     def _scanned(
         self, awaited: object, asked: Asked, remember: Sequence[Path], found: "Catalogue | None"

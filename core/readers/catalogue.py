@@ -68,7 +68,7 @@ class _Scanner:
         for files in self._pictures.values():
             from core.readers.pictures import folder_series
 
-            series += folder_series(files)
+            series += [_made_from(files, one) for one in folder_series(files)]
         studies: dict[object, list[Series]] = {}
         for one in series:
             study = (one.info.patient, one.info.study.uid) if one.info.is_dicom else one.info.key
@@ -153,12 +153,12 @@ class _Scanner:
             from core.readers.video import video_series
 
             series, damage = video_series(file)
-            self._series.append(series)
+            self._series.append(_made_from([file], series))
             self._recognised += 1
             if damage:
                 raise UnreadableError(file.path, damage)
         else:
-            self._series.append(_single_series(file, found))
+            self._series.append(_made_from([file], _single_series(file, found)))
             self._recognised += 1
 
     def _reject(self, file: File, head: bytes, named: bool) -> None:
@@ -174,6 +174,11 @@ class _Scanner:
         if promised:
             raise UnreadableError(file.path, f"damaged, or not {promised.value} despite its name")
         raise UnreadableError(file.path, "not a DICOM file, volume, slide, video or picture")
+
+
+def _made_from(files: Sequence[File], series: Series) -> Series:
+    series.files = tuple(files)
+    return series
 
 
 def _single_series(file: File, found: Format) -> Series:

@@ -1,7 +1,7 @@
 """What the catalogue knows of a series before its pixels are read."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
@@ -12,6 +12,8 @@ from core.images.frames import FrameSequence
 from core.images.slide import Slide
 from core.images.volume import Volume
 from core.progress import Progress
+from core.readers.fingerprint import Fingerprint, of_files
+from core.readers.sources import File
 
 Image = Volume | Slide | FrameSequence
 
@@ -79,6 +81,12 @@ class TagRow:
 
 class Series(ABC):
     info: SeriesInfo
+    files: Sequence[File] = ()
+    """What a series that is not DICOM was made from. The catalogue sets it."""
+
+    def fingerprint(self) -> Fingerprint:
+        """Reads a little of its files. Raises `UnreadableError`."""
+        return of_files(self.files)
 
     @abstractmethod
     def open(self, progress: Progress | None = None) -> Image:

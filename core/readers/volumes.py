@@ -2,6 +2,8 @@
 
 import gzip
 import math
+import os
+import re
 import shutil
 import sys
 import tempfile
@@ -17,10 +19,13 @@ from core.images.geometry import StackGeometry
 from core.images.volume import PhaseAxis, Volume
 from core.progress import Progress
 from core.readers import limits
+from core.readers.fingerprint import Fingerprint, digest, of_files
 from core.readers.series import Kind, Series, SeriesInfo, TagRow
 from core.readers.sources import READ_ERRORS, File, series_key, unreadable
 
 sitk.ProcessObject.SetGlobalWarningDisplay(False)
+
+_DATA_FILE = re.compile(rb"^(?:ElementDataFile *=|data ?file:) *(.*?)\s*$", re.MULTILINE)
 
 
 class VolumeSeries(Series):
@@ -68,6 +73,20 @@ class VolumeSeries(Series):
         numbers = tuple(range(1, len(voxels) + 1))
         axes = (PhaseAxis("Volume", "", numbers),) if len(numbers) > 1 else ()
         return Volume(np.ascontiguousarray(voxels), geometry, axes=axes)
+
+    def fingerprint(self) -> Fingerprint:
+        """A header that stands apart from its voxels may be the same for every patient."""
+        if not self._file.name.lower().endswith((".mhd", ".nhdr")):
+            return of_files([self._file])
+        try:
+            header = self._file.on_disk()
+            with header.open("rb") as stream:
+                named = _DATA_FILE.search(stream.read(2**20))
+        except READ_ERRORS as error:
+            raise unreadable(self._file.path, error) from error
+        if named and (data := header.parent / os.fsdecode(named[1])).is_file():
+            return of_files([File(str(data))])
+        return Fingerprint(digest(), {"voxels": digest(self.open().voxels.tobytes())})
 
     def thumbnail(self, size_px: int) -> np.ndarray:
         from core.readers.frame_series import fitted, grey_thumbnail

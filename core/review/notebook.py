@@ -1,54 +1,99 @@
-"""What a reader has measured and supplied, which outlasts any one view of a series."""
+"""What a reader has measured, marked and supplied on volumes, kept in each series' saved work."""
 
-from collections import defaultdict
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
+from core.images.geometry import PointMm
+from core.images.planes import as_point
 from core.images.suv import Dosing
 from core.images.volume import Volume
-from core.review.measurements import Measurement
+from core.review.measurements import Measurement, Shape
+from core.review.places import PLACES
+from core.review.work import RecordKind, Work
+
+
+@dataclass(frozen=True)
+class Drawing:
+    """A `Measurement` as it is stored."""
+
+    shape: Shape
+    points_mm: tuple[PointMm, ...]
+    normal: PointMm
+    phase: int
+
+
+@dataclass(frozen=True)
+class PixelSize:
+    width_mm: float
+
+
+DRAWINGS = RecordKind("volume.measurement", Drawing)
+DOSING = RecordKind("volume.dosing", Dosing)
+PIXEL_SIZE = RecordKind("volume.pixel_size", PixelSize)
+_ONLY = ""
+"""The id of a record of which a series has one."""
 
 
 class Notebook:
-    """Everything is filed under its series' key."""
-
-    def __init__(self) -> None:
-        self._measurements: defaultdict[str, dict[str, Measurement]] = defaultdict(dict)
-        self._dosings: dict[str, Dosing] = {}
-        self._pixel_widths_mm: dict[str, float] = {}
+    def __init__(self, work: Callable[[str], Work]) -> None:
+        """`work` is asked by a series' key."""
+        self._work = work
 
     def measurements(self, series_key: str) -> list[Measurement]:
         """In the order in which they were drawn."""
-        return list(self._measurements[series_key].values())
+        return [
+            Measurement(series_key, each.shape, each.points_mm, each.normal, each.phase, name)
+            for name, each in self._work(series_key).records(DRAWINGS).items()
+        ]
 
     def keep(self, measurement: Measurement) -> None:
         """Add it, or put it in the place of its earlier self."""
-        self._measurements[measurement.series_key][measurement.id] = measurement
+        drawing = Drawing(
+            measurement.shape, measurement.points_mm, measurement.normal, measurement.phase
+        )
+        self._work(measurement.series_key).records(DRAWINGS).put(measurement.id, drawing)
 
     def discard(self, measurement: Measurement) -> None:
-        del self._measurements[measurement.series_key][measurement.id]
+        self._work(measurement.series_key).records(DRAWINGS).delete(measurement.id)
 
     def pixel_width_mm(self, series_key: str) -> float | None:
         """As the reader supplied it."""
-        return self._pixel_widths_mm.get(series_key)
+        size = self._work(series_key).records(PIXEL_SIZE).get(_ONLY)
+        return size.width_mm if size else None
+
+    def corrections(self, series_key: str) -> tuple[Dosing | None, float | None]:
+        """All that `restore` applies. Whatever was worked out under others is stale."""
+        return self._work(series_key).records(DOSING).get(_ONLY), self.pixel_width_mm(series_key)
 
     def correct_dosing(self, series_key: str, volume: Volume, dosing: Dosing) -> None:
-        self._dosings[series_key] = dosing
-        self.restore(series_key, volume)
+        assert volume.pet
+        dosings = self._work(series_key).records(DOSING)
+        if dosing == volume.pet.recorded:
+            dosings.delete(_ONLY)
+        else:
+            dosings.put(_ONLY, dosing)
+        volume.pet = volume.pet.corrected(dosing)
 
     def supply_pixel_width(self, series_key: str, volume: Volume, width_mm: float) -> None:
-        """Pixels keep their shape, and measurements stay on the pixels that they were drawn on."""
-        before = volume.geometry
-        self._pixel_widths_mm[series_key] = width_mm
-        self.restore(series_key, volume)
-        for each in self.measurements(series_key):
-            points_mm = volume.geometry.index_to_patient(before.patient_to_index(each.points))
-            self.keep(each.with_points(points_mm))
+        """Pixels keep their shape, and measurements and marks stay on their pixels."""
+        work, before = self._work(series_key), volume.geometry
+        with work.together():
+            work.records(PIXEL_SIZE).put(_ONLY, PixelSize(width_mm))
+            self.restore(series_key, volume)
+            after, places = volume.geometry, work.records(PLACES)
+            for each in self.measurements(series_key):
+                points_mm = after.index_to_patient(before.patient_to_index(each.points))
+                self.keep(each.with_points(points_mm))
+            for name, place in list(places.items()):
+                point_mm = after.index_to_patient(before.patient_to_index(place.point_mm))
+                places.put(name, replace(place, point_mm=as_point(point_mm)))
 
     def restore(self, series_key: str, volume: Volume) -> None:
         """Bring a volume, however often it is opened, into line with what was supplied."""
-        if volume.pet and series_key in self._dosings:
-            volume.pet = volume.pet.corrected(self._dosings[series_key])
-        if width_mm := self.pixel_width_mm(series_key):
+        dosing, width_mm = self.corrections(series_key)
+        if volume.pet and dosing:
+            volume.pet = volume.pet.corrected(dosing)
+        if width_mm:
             stack = volume.geometry
             scale = width_mm / stack.pixel_spacing_mm[1]
             volume.geometry = replace(

@@ -1,10 +1,15 @@
 """A reader's work on one series: typed records, held in memory and saved as they change."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from datetime import datetime
+from enum import Enum
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
 
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
@@ -30,14 +35,27 @@ class RecordKind(Generic[T]):
         return TypeAdapter(self.type)
 
     def decode(self, body: str) -> T:
-        return self._adapter.validate_json(body)
+        return self._adapter.validate_python(json.loads(body))
+
+
+_NUMBER = RecordKind("", int)
 
 
 class Change(NamedTuple):
     kind: str
     id: str
-    record: object | None
-    """`None` deletes it."""
+    body: str | None
+    """The record as JSON; `None` deletes it."""
+
+
+def _plain(value: Any) -> object:
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, datetime):
+        return value.isoformat()
+    if isinstance(value, np.generic):
+        return value.item()
+    return {field.name: getattr(value, field.name) for field in fields(value)}
 
 
 class Records(Mapping[str, T]):
@@ -57,8 +75,9 @@ class Records(Mapping[str, T]):
 
     def put(self, record_id: str, record: T) -> None:
         if self._records.get(record_id) != record:
+            body = json.dumps(record, default=_plain, separators=(",", ":"))
             self._records[record_id] = record
-            self._work.note(Change(self._kind, record_id, record))
+            self._work.note(Change(self._kind, record_id, body))
 
     def delete(self, record_id: str) -> None:
         if self._records.pop(record_id, None) is not None:
@@ -66,7 +85,7 @@ class Records(Mapping[str, T]):
 
 
 class Work:
-    """For one thread. Nothing here waits for the disk."""
+    """Made on any thread, then used on one. Nothing here waits for the disk."""
 
     def __init__(
         self,
@@ -80,6 +99,8 @@ class Work:
         self._bodies: dict[str, dict[str, str]] = {}
         for kind, record_id, body in saved:
             self._bodies.setdefault(kind, {})[record_id] = body
+        if self._bodies:
+            _NUMBER.decode("0")  # Loads pydantic now, on the thread that has read the file.
         self._records: dict[str, dict[str, Any]] = {}
         self._transaction: list[Change] | None = None
 
@@ -103,7 +124,8 @@ class Work:
         if self._transaction is not None:
             yield
             return
-        self._transaction = changes = []
+        changes: list[Change] = []
+        self._transaction = changes
         try:
             yield
         finally:

@@ -21,7 +21,7 @@ from gui import theme, wording
 from gui.jobs import JobRunner, Lane
 from gui.library import Library
 from gui.panels.findings import Index
-from gui.panels.identity import patient_name, patient_of
+from gui.panels.identity import patient_name, study_of
 from gui.pictures import draw_line, rgb_image
 from gui.widgets import column, label, plain_tip
 from gui.workspaces.base import SERIES_MIME_TYPE
@@ -140,7 +140,7 @@ class SeriesList(QListWidget):
     def _refill(self) -> None:
         studies: dict[object, list[SeriesInfo]] = {}
         for series in self._library.series.values():
-            studies.setdefault((patient_of(series.info), series.info.study), []).append(series.info)
+            studies.setdefault(study_of(series.info), []).append(series.info)
         rows = []
         for infos in studies.values():
             rows += [(infos[0], True), *((info, False) for info in infos)]

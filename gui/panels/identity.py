@@ -18,6 +18,10 @@ def patient_of(info: SeriesInfo) -> object:
     return info.patient if is_identified(info) else info.study.uid or info.source
 
 
+def study_of(info: SeriesInfo) -> object:
+    return patient_of(info), info.study
+
+
 def patient_name(info: SeriesInfo) -> str:
     name = " ".join(info.patient.name.replace("^", " ").split())
     return name or info.patient.id or "No patient identity"

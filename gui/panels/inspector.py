@@ -42,7 +42,7 @@ class Inspector(QScrollArea):
             widget.setVisible(not (workspace and workspace.lists_findings))
         if reading is not self._reading:
             self._reading, self.findings.selected_id = reading, None
-        self.models.follow(reading)
+        self.models.follow(reading, bool(workspace and workspace.asks_pixel_size))
         self.findings.show_results(reading.results if reading else ())
         number = len(self.findings.entries)
         self._heading.setText(f"FINDINGS  {number:,}" if number else "FINDINGS")

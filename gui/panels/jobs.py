@@ -1,10 +1,10 @@
-"""The bottom bar: work in progress, each with its cancel, and the device in use."""
+"""The bottom bar: work in progress, each with its cancel, the saving and the device."""
 
 from PySide6.QtWidgets import QFrame, QProgressBar, QWidget
 
 from gui.jobs import Job, JobRunner
 from gui.models import Models
-from gui.widgets import STRETCH, ElidedLabel, label, row, tool_button
+from gui.widgets import STRETCH, ElidedLabel, label, row, set_role, tool_button
 
 MOST_SHOWN = 3
 
@@ -43,11 +43,16 @@ class JobBar(QFrame):
         self._jobs, self._models = jobs, models
         self.chips = [JobChip() for _ in range(MOST_SHOWN)]
         self.device = label(role="muted")
-        layout = row(*self.chips, STRETCH, self.device, spacing=18)
+        self.saving = label()
+        layout = row(*self.chips, STRETCH, self.saving, self.device, spacing=18)
         layout.setContentsMargins(10, 0, 10, 0)
         self.setLayout(layout)
         jobs.progressed.connect(self.refresh)
         self.refresh()
+
+    def show_saving(self, text: str, role: str) -> None:
+        self.saving.setText(text)
+        set_role(self.saving, role)
 
     def refresh(self) -> None:
         titled = iter(self._jobs.titled)

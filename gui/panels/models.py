@@ -72,11 +72,11 @@ class ModelRow(QFrame):
         self.setLayout(column(heading, self.status, self.pixel_size, controls, margin=8, spacing=4))
         self.always.setVisible(not (placing or offer.runs_unasked or offer.doubt or offer.refusal))
 
-    def follow(self, runs: list[Run]) -> None:
+    def follow(self, runs: list[Run], asked_elsewhere: bool) -> None:
         text, role = status_of(self.offer, runs)
         self.status.setText(text)
         set_role(self.status, role)
-        if any(run.result and run.result.needs_pixel_size for run in runs):
+        if not asked_elsewhere and any(run.result and run.result.needs_pixel_size for run in runs):
             self.pixel_size.show()
         settled = self.pixel_size.isHidden() and any(run.job or run.finished for run in runs)
         self.button.setVisible(
@@ -102,7 +102,7 @@ class ModelsPanel(QWidget):
         self._column = column(label("MODELS", "heading"), self.note)
         self.setLayout(self._column)
 
-    def follow(self, reading: Reading | None) -> None:
+    def follow(self, reading: Reading | None, pixel_size_asked_elsewhere: bool) -> None:
         offers = (reading.offers if reading else None) or {}
         if [row.offer for row in self.rows.values()] != list(offers.values()) or not reading:
             self._rebuild(reading)
@@ -113,7 +113,7 @@ class ModelsPanel(QWidget):
         self.note.setVisible(not offers)
         if reading:
             for model_id, model_row in self.rows.items():
-                model_row.follow(reading.runs_of(model_id))
+                model_row.follow(reading.runs_of(model_id), pixel_size_asked_elsewhere)
 
     def show_tool(self, armed: str | None) -> None:
         for model_id, model_row in self.rows.items():

@@ -45,11 +45,17 @@ class Host(Protocol):
     def results(self) -> Sequence[Result]:
         """The main series' results so far, whole even while the user has hidden them."""
 
+    def offered(self) -> Mapping[str, str]:
+        """The titles, by id, of the models that can run on the main series."""
+
     def card(self, model_id: str) -> "Card | None":
         """The card of a model on offer for the main series: see `Workspace.models_changed`."""
 
     def run(self, model_id: str, **fields: object) -> None:
         """Run a model on offer, in place of its last run. `fields` are those of `Request`."""
+
+    def view_as_slide(self, as_slide: bool) -> None:
+        """Reopen a lone picture in the slide workspace, or in the capsule one."""
 
     def notify(self, text: str) -> None:
         """Show a notice above the workspace until the user dismisses it."""
@@ -70,7 +76,11 @@ class Workspace(QWidget):
     """The user picked the finding with this id on the image."""
     shown_changed = Signal()
     """`shown` has a new answer."""
+    corrected = Signal()
+    """The reader changed what a volume's values or lengths mean, so results may be stale."""
 
+    asks_pixel_size = False
+    """It asks for µm/px itself and gives it in `request_fields`, so the inspector does not."""
     panel: QWidget | None = None
     """Set in `__init__`, it is shown in the inspector, below the models. The window deletes it."""
     lists_findings = False
@@ -99,7 +109,7 @@ class Workspace(QWidget):
         """
 
     def models_changed(self) -> None:
-        """`host.card` and `host.run` can be used from now on. No model has started yet."""
+        """`host.offered`, `card` and `run` can be used from now on. No model has started yet."""
 
     def request_fields(self, model_id: str) -> Mapping[str, object]:
         """Fields of `Request` for every run of this model, whoever starts it."""

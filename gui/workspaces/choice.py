@@ -6,12 +6,13 @@ from core.readers.series import OpenSeries
 from gui.workspaces.base import Host, Workspace
 
 
-def workspace_for(host: Host, series: OpenSeries) -> Workspace:
+def workspace_for(host: Host, series: OpenSeries, as_slide: bool | None) -> Workspace:
+    """`as_slide` is the reader's choice for a lone picture, if one has been made."""
     if isinstance(series.image, Volume):
         from gui.workspaces.radiology.workspace import RadiologyWorkspace
 
         return RadiologyWorkspace(host, series)
-    if isinstance(series.image, Slide):
+    if isinstance(series.image, Slide) or as_slide:
         from gui.workspaces.slide.workspace import SlideWorkspace
 
         return SlideWorkspace(host, series)

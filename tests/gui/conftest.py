@@ -57,6 +57,12 @@ class FakeHost(QObject):
     def results(self):
         return self.whole_results
 
+    def offered(self):
+        return {model_id: model_id.capitalize() for model_id in self.cards}
+
+    def view_as_slide(self, as_slide):
+        self.as_slide = as_slide
+
     def card(self, model_id):
         return self.cards.get(model_id)
 
@@ -162,19 +168,29 @@ def stub():
 
 
 @pytest.fixture
-def window(qtbot, tmp_path, stub, card):
-    """The main window, with `stub` as its only model. `settle` waits until it is idle."""
+def launch(qtbot, tmp_path, stub, card):
+    """Opens a main window, with `stub` as its only model. `settle` waits until it is idle."""
     runtime = SimpleNamespace(
         models=SimpleNamespace(card=lambda _: card), device=SimpleNamespace(description="Test GPU")
     )
-    window = MainWindow(Preferences(tmp_path / "window.ini"), Models({"stub": stub}, runtime))
-    qtbot.addWidget(window)
-    window.resize(1366, 768)
-    with qtbot.waitActive(window):
-        window.show()
-        window.activateWindow()
-    window.settle = lambda: qtbot.waitUntil(lambda: window.is_idle, timeout=30_000)
-    return window
+
+    def launch():
+        models, store_file = Models({"stub": stub}, runtime), tmp_path / "data" / "work.sqlite"
+        window = MainWindow(Preferences(tmp_path / "window.ini"), models, store_file)
+        qtbot.addWidget(window, before_close_func=MainWindow.close_anyway)
+        window.resize(1366, 768)
+        with qtbot.waitActive(window):
+            window.show()
+            window.activateWindow()
+        window.settle = lambda: qtbot.waitUntil(lambda: window.is_idle, timeout=30_000)
+        return window
+
+    return launch
+
+
+@pytest.fixture
+def window(launch):
+    return launch()
 
 
 @pytest.fixture

@@ -19,6 +19,7 @@ def capsight(tmp_path):
     def run(*arguments, first="pass"):
         environment = {k: v for k, v in os.environ.items() if k not in DISPLAY_VARIABLES}
         environment |= dict.fromkeys(("XDG_CONFIG_HOME", "XDG_CACHE_HOME", "TMPDIR"), str(tmp_path))
+        environment["XDG_DATA_HOME"] = str(tmp_path / "data")
         code = f"import sys; {first}; from gui.main import main; sys.exit(main())"
         command = [sys.executable, "-c", code, *map(str, arguments)]
         return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=180)
@@ -68,9 +69,10 @@ def test_a_slide_opens_without_stdout_and_without_torch(capsight, demo, tmp_path
     assert (tmp_path / "s.png").exists()
 
 
-def test_the_demo_saves_a_screenshot_a_study_with_the_real_models_findings(capsight):
+def test_the_demo_saves_a_screenshot_a_study_with_the_real_models_findings(capsight, tmp_path):
     ended = capsight("--demo")
     assert (ended.returncode, ended.stderr) == (0, "")
     files = [Path(line) for line in ended.stdout.splitlines()]
     assert [file.name for file in files] == ["1-volume.png", "2-frames.png", "3-slide.png"]
+    assert not (tmp_path / "data").exists()
     assert [theme.SELECTION in colours(file) for file in files] == [True, True, False]

@@ -97,6 +97,7 @@ class User:
 def user(display, demo, tmp_path):
     environment = os.environ | {
         "DISPLAY": display,
+        "XDG_DATA_HOME": str(tmp_path),
         "QT_QPA_PLATFORM": "xcb",
         "XDG_CONFIG_HOME": str(tmp_path),
     }

@@ -11,11 +11,12 @@ from core.images.frames import FrameSequence
 from core.images.slide import Slide
 from core.images.volume import Volume
 from core.progress import Progress
-from core.readers.dicom import pixels, placement, values
+from core.readers.dicom import fingerprint, pixels, placement, values
 from core.readers.dicom.instance import Frame, Instance
 from core.readers.dicom.loading import load
 from core.readers.dicom.pet import is_attenuation_corrected
 from core.readers.dicom.stacks import Stack, grouped, sort_into_stacks
+from core.readers.fingerprint import Fingerprint
 from core.readers.series import Image, Kind, Patient, Series, SeriesInfo, Study, TagRow
 from core.readers.sources import series_key
 
@@ -42,6 +43,10 @@ class DicomSeries(Series):
     def acquired_frames(self) -> Iterator[np.ndarray]:
         for frame in self._frames():
             yield values.modality_transform(pixels.read_stored(frame), frame.attributes)
+
+    def fingerprint(self) -> Fingerprint:
+        firsts = [Frame(instance, 0, instance.attributes) for instance in self._instances]
+        return fingerprint.of_frames(firsts, sum(one.frame_count for one in self._instances))
 
     def _frames(self) -> list[Frame]:
         return [frame for instance in self._instances for frame in instance.frames()]
@@ -71,6 +76,11 @@ class StackSeries(DicomSeries):
         span = values.window(attributes) if self.info.modality != "PT" else None
         limits = (span.centre - span.width / 2, span.centre + span.width / 2) if span else None
         return grey_thumbnail(picture, size_px, aspect, limits, values.is_inverted(attributes))
+
+    def fingerprint(self) -> Fingerprint:
+        stack = self._stack
+        placed = stack.origins_mm is not None
+        return fingerprint.of_frames(stack.frames, len(stack.grid if placed else stack.frames))
 
     def _frames(self) -> list[Frame]:
         return self._stack.frames
@@ -114,6 +124,10 @@ class PyramidSeries(DicomSeries):
 
         with closing(self.open()) as slide:
             return slide_thumbnail(slide, size_px)
+
+    def fingerprint(self) -> Fingerprint:
+        finest = self._instances[0]
+        return fingerprint.of_frames([Frame(finest, 0, finest.attributes)], 1)
 
     def _frames(self) -> list[Frame]:
         return self._instances[0].frames()

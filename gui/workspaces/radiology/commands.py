@@ -36,6 +36,7 @@ class Commands(QObject):
 
     changed = Signal()
     tool_chosen = Signal()
+    corrected = Signal()
 
     def __init__(self, lightbox: Lightbox, parent: QObject) -> None:
         super().__init__(parent)
@@ -55,6 +56,11 @@ class Commands(QObject):
             self.changed.emit()
 
         return run
+
+    def correct(self, action: Callable[..., object], *arguments: object) -> None:
+        """Change what a scan's values or lengths mean."""
+        self.then_redraw(action, *arguments)()
+        self.corrected.emit()
 
     @property
     def pane(self) -> Pane:

@@ -102,7 +102,7 @@ def ask_dosing(parent: QWidget, commands: Commands, scan: Scan) -> Form:
             dosing = replace(dosing, injected=_time(injected))
         if reason := pet.corrected(dosing).suv.reason:
             raise CapsightError(reason)
-        commands.then_redraw(commands.lightbox.correct_dosing, scan, dosing)()
+        commands.correct(commands.lightbox.correct_dosing, scan, dosing)
 
     started = f" The scan started at {pet.scan_start:%Y-%m-%d %H:%M:%S}." if pet.scan_start else ""
     names = "Weight (kg)", "Dose (MBq)", "Injected at"
@@ -123,7 +123,7 @@ def ask_pixel_size(parent: QWidget, commands: Commands, scan: Scan) -> Form:
         width_mm, (least, most) = _number(text, "The width"), _PIXEL_WIDTHS_MM
         if not least <= width_mm <= most:
             raise CapsightError(f"The width must be from {least:g} to {most:g} mm")
-        commands.then_redraw(commands.lightbox.supply_pixel_width, scan, width_mm)()
+        commands.correct(commands.lightbox.supply_pixel_width, scan, width_mm)
 
     now_mm = 0.0
     note = "To find it, measure something of known length, and divide its mm by its pixels."

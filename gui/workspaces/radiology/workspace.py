@@ -24,7 +24,7 @@ from gui.workspaces.radiology.state import Lightbox
 from gui.workspaces.radiology.tags import TagBrowser
 from gui.workspaces.radiology.view import PaneView
 
-_KEPT: WeakKeyDictionary[Host, tuple[Notebook, dict[str, Bookmark]]] = WeakKeyDictionary()
+_BOOKMARKS: WeakKeyDictionary[Host, dict[str, Bookmark]] = WeakKeyDictionary()
 """For each window: a workspace lasts only as long as its series is shown."""
 _CELLS = {
     1: [(0, 0, 2, 10)],
@@ -38,7 +38,7 @@ _CELLS = {
 class RadiologyWorkspace(Workspace):
     def __init__(self, host: Host, series: OpenSeries) -> None:
         super().__init__(host, series)
-        notebook, self._bookmarks = _KEPT.setdefault(host, (Notebook(), {}))
+        notebook, self._bookmarks = Notebook(host.work), _BOOKMARKS.setdefault(host, {})
         self.lightbox = Lightbox(scan_of(series, notebook, complete=False), notebook)
         if bookmark := self._bookmarks.get(series.info.key):
             self.lightbox.main.resume(bookmark)
@@ -64,6 +64,7 @@ class RadiologyWorkspace(Workspace):
         layout.setStretch(1, 1)
         self.setLayout(layout)
         commands.changed.connect(self.refresh)
+        commands.corrected.connect(self.corrected)
         commands.tool_chosen.connect(self.place_tool_dropped)
         self.companions.changed.connect(self.refresh)
         self.refresh()

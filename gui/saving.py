@@ -1,0 +1,85 @@
+"""The window's saved work, and what the reader is told about it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from PySide6.QtCore import QLockFile, QObject, Signal
+
+from core.readers.series import Series
+from core.review.store import Store
+from core.review.work import Work
+
+SECOND_WINDOW = (
+    "Capsight is also open in another window. Both save your work. To see the other's changes to "
+    "a series, open it again; if both change one item, the later change stands."
+)
+
+
+class Saving(QObject):
+    changed = Signal()
+    noticed = Signal(str)
+    _store_changed = Signal()
+
+    def __init__(self, file: Path | None, parent: QObject) -> None:
+        """Without a `file`, work lasts until the window closes."""
+        super().__init__(parent)
+        self.file = file
+        self.demo_folder: Path | None = None
+        """Work on the studies in it never reaches the file."""
+        self.store = Store(file, self._store_changed.emit, self.noticed.emit)
+        self._passing = Store(None)
+        self._presence: QLockFile | None = None
+        self._used = False
+        self._told = ""
+        self._store_changed.connect(self._follow_store)
+
+    def status(self, shown: Series | None) -> tuple[str, str]:
+        """A few words, and their label's role."""
+        if self.store.problem:
+            return "WORK NOT SAVED", "alarm"
+        if shown and self.file and self._store_of(shown) is self._passing:
+            return "Work on the demo is not saved", "muted"
+        if not (self.file and self._used):
+            return "", "muted"
+        return "Saving…" if self.store.unsaved else "Work saved", "muted"
+
+    def announce(self, series: Series) -> None:
+        """A series is about to open: tell the reader, once, if another window is saving too."""
+        if not self.file or self._presence or self._store_of(series) is self._passing:
+            return
+        self._presence = lock = QLockFile(str(self.file.with_suffix(".lock")))
+        lock.setStaleLockTime(0)
+        try:
+            self.file.parent.mkdir(0o700, parents=True, exist_ok=True)
+        except OSError:
+            return  # Saving reports it.
+        if not lock.tryLock(0) and lock.error() is QLockFile.LockError.LockFailedError:
+            self.noticed.emit(SECOND_WINDOW)
+
+    def load(self, series: Series) -> Work:
+        """For a worker thread."""
+        return self._store_of(series).load(series.fingerprint(), series.info.key)
+
+    def delete(self, many: Sequence[Series]) -> None:
+        """For a worker thread. They are of one study."""
+        self._store_of(many[0]).delete([series.fingerprint() for series in many])
+
+    def close(self) -> None:
+        self.store.close()
+        if self._presence:
+            self._presence.unlock()
+
+    def _store_of(self, series: Series) -> Store:
+        is_demo = self.demo_folder and series.info.source.is_relative_to(self.demo_folder)
+        return self._passing if is_demo else self.store
+
+    def _follow_store(self) -> None:
+        self._used = True
+        problem, told = self.store.problem, self._told
+        self._told = problem
+        if problem and problem != told:
+            self.noticed.emit(
+                f"Your latest work is not saved. {problem} It is held while this window stays "
+                "open, and is saved as soon as that is possible."
+            )
+        self.changed.emit()
