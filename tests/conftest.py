@@ -50,3 +50,8 @@ def open_series():
             return OpenSeries(series.info, stack.enter_context(closing(series.open())))
 
         yield open_series
+
+
+@pytest.fixture(autouse=True)
+def cold_score_cache(monkeypatch, tmp_path_factory):
+    monkeypatch.setenv("CAPSIGHT_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))

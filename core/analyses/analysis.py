@@ -69,6 +69,10 @@ class Analysis(ABC):
         """Whether it runs by itself on a fitting study, or only on request."""
         return runtime.models.card(self.id).evidence is Evidence.TESTED
 
+    def is_remembered(self, request: Request, runtime: Runtime) -> bool:
+        """Whether `run` can answer from a cache, without loading torch."""
+        return False
+
     def run(self, request: Request, runtime: Runtime, progress: Progress | None = None) -> Result:
         """Analyse, streaming partial results to `progress`. Raises only `CancelledError`."""
         sources = tuple(series.info for series in request.inputs.values())

@@ -1,5 +1,6 @@
 """`capsight-cli selftest`."""
 
+import os
 import tempfile
 from pathlib import Path
 
@@ -15,6 +16,7 @@ def selftest(device: DeviceOption = "auto") -> None:
 
     failed = 0
     with tempfile.TemporaryDirectory() as folder:
+        os.environ["CAPSIGHT_CACHE_DIR"] = folder  # Remembered scores would test nothing.
         for name, check in checks(Path(folder), Runtime(device=device, on_notice=tell)):
             try:
                 typer.echo(f"ok      {name}: {check()}")

@@ -49,6 +49,8 @@ class Field:
         left, top, width, height = astuple(self)
         box = image[top : top + height, left : left + width]
         # Averaging keeps a share of every pixel, so a speck of blood cannot fall between samples.
+        if INPUT_PX < width < 3 * INPUT_PX:  # Averaging is much faster at exactly two to one.
+            box = cv2.resize(box, (2 * INPUT_PX, 2 * INPUT_PX))
         how = cv2.INTER_AREA if width > INPUT_PX else cv2.INTER_LINEAR
         return cv2.resize(box, (INPUT_PX, INPUT_PX), interpolation=how)
 
