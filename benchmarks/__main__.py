@@ -1,0 +1,8 @@
+"""Every benchmark, each in a process of its own so that one's memory does not burden the next."""
+
+import subprocess
+import sys
+
+for name in ("networks", "window", "reading", "viewing", "capsule", "browsing", "slides"):
+    print(f"\n## {name}\n", flush=True)
+    subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)
