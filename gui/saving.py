@@ -9,6 +9,10 @@ from core.readers.series import Series
 from core.review.store import Store
 from core.review.work import Work
 
+NOT_SAVED = (
+    "Your latest work is not saved. {} Your work is held while this window stays open, and is "
+    "saved as soon as that is possible."
+)
 SECOND_WINDOW = (
     "Capsight is also open in another window. Both save your work. To see the other's changes to "
     "a series, open it again; if both change one item, the later change stands."
@@ -18,6 +22,8 @@ SECOND_WINDOW = (
 class Saving(QObject):
     changed = Signal()
     noticed = Signal(str)
+    withdrawn = Signal(str)
+    """This notice is no longer true."""
     _store_changed = Signal()
 
     def __init__(self, file: Path | None, parent: QObject) -> None:
@@ -75,11 +81,11 @@ class Saving(QObject):
 
     def _follow_store(self) -> None:
         self._used = True
-        problem, told = self.store.problem, self._told
-        self._told = problem
-        if problem and problem != told:
-            self.noticed.emit(
-                f"Your latest work is not saved. {problem} It is held while this window stays "
-                "open, and is saved as soon as that is possible."
-            )
+        problem = self.store.problem
+        notice = problem and NOT_SAVED.format(problem)
+        if notice != self._told:
+            self.withdrawn.emit(self._told)
+            self._told = notice
+            if notice:
+                self.noticed.emit(notice)
         self.changed.emit()

@@ -75,6 +75,7 @@ class MainWindow(QWidget):
         self.models.on_notice = lambda text: self.jobs.post(partial(self.notices.add, text))
         self.jobs.failed.connect(self.notices.add)
         self.saving.noticed.connect(self.notices.add)
+        self.saving.withdrawn.connect(self.notices.withdraw)
         self.saving.changed.connect(self._follow_saving)
         self.library.changed.connect(self._follow_stage)
         self.stage.changed.connect(self._follow_stage)

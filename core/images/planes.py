@@ -9,9 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from core.images.geometry import PointMm, StackGeometry
+from core.images.volume import Volume
 
 PARALLEL_TOLERANCE = 1e-4
 """The sine of the largest angle between directions that count as the same."""
+_OPPOSITES = str.maketrans("RLAPFH", "LRPAHF")
 _LETTER_THRESHOLD = 0.25
 """A direction earns a further letter once it leans about 15° that way."""
 
@@ -54,6 +56,19 @@ def letters(direction: ArrayLike) -> str:
         for axis in np.argsort(-np.abs(direction))
         if abs(direction[axis]) > _LETTER_THRESHOLD
     )
+
+
+def edge_letters(volume: Volume, direction: np.ndarray) -> str:
+    """As `letters`, but also for a radiograph, and empty where the file does not say."""
+    if volume.oriented:
+        return letters(direction)
+    if volume.row_and_column_letters is None:
+        return ""
+    steps = volume.geometry.column_step_mm, volume.geometry.row_step_mm
+    along = np.array([unit(step) @ direction for step in steps])
+    axis = int(np.abs(along).argmax())
+    stated = volume.row_and_column_letters[axis]
+    return stated if along[axis] > 0 else stated.translate(_OPPOSITES)
 
 
 def screen_axes(geometry: StackGeometry, plane: Plane) -> tuple[np.ndarray, np.ndarray]:

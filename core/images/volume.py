@@ -55,6 +55,8 @@ class Volume:
     units: str = ""
     calibrated: bool = True
     """False if the file gives no pixel size: `geometry` then counts pixels, not millimetres."""
+    at_detector: bool = False
+    """The pixel size is that of a radiograph's detector, on which anatomy is magnified."""
     window: Window | None = None
     """The file's own suggestion."""
     inverted: bool = False
@@ -64,7 +66,11 @@ class Volume:
     faults: dict[tuple[int, int], str] = field(default_factory=dict)
     """Why the frame at (phase, slice) could not be read, naming its file."""
     oriented: bool = True
-    """False if the file does not place its frames in the patient: no letters, no reformats."""
+    """False if the file does not place its frames in the patient: no reformats."""
+    row_and_column_letters: tuple[str, str] | None = None
+    """For an image that is not `oriented`: where its rows and its columns lead, as "L", "F"."""
+    view: str = ""
+    """A radiograph's side and projection, as "L MLO"."""
     frame_of_reference: str = ""
     """Volumes that share this UID share their patient coordinates."""
     axes: tuple[PhaseAxis, ...] = ()

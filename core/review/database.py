@@ -90,11 +90,15 @@ class Database:
     def set_aside(self) -> Path:
         """Rename a damaged file, and start a new one with every series that can still be read."""
         aside = self.file.with_stem(f"{self.file.stem}-damaged-{datetime.now():%Y%m%d-%H%M%S-%f}")
+        draft = aside.with_suffix(".part")
         try:
+            Database(draft).write(_salvaged(self.file))
             self.file.rename(aside)
-        except OSError as error:
-            raise StoreError(f"{self.file} is damaged, and cannot be renamed.") from error
-        self.write(_salvaged(aside))
+            draft.rename(self.file)
+        except (OSError, StoreError) as error:
+            with suppress(OSError):
+                draft.unlink()
+            raise StoreError(f"{self.file} is damaged, and no new one can be made.") from error
         return aside
 
     @contextmanager
@@ -108,6 +112,7 @@ class Database:
                 self.file.parent.mkdir(0o700, parents=True, exist_ok=True)
                 self.file.touch(0o600)
             with closing(sqlite3.connect(self.file, BUSY_WAIT_S, isolation_level=None)) as opened:
+                self._refuse_newer(opened)  # First, because its tables may not even parse here.
                 # A rollback journal, because a write-ahead log is not safe on a network drive.
                 for setting in ("synchronous = EXTRA", "secure_delete = ON", "foreign_keys = ON"):
                     opened.execute(f"PRAGMA {setting}")
@@ -122,18 +127,19 @@ class Database:
         except sqlite3.Error as error:
             raise self._explained(error) from error
 
-    def _is_blank(self, connection: sqlite3.Connection) -> bool:
-        """Raises unless the file is blank or one that this version knows."""
-        [(maker, version, tables)] = connection.execute(
-            "SELECT *, (SELECT count(*) FROM sqlite_master)"
-            " FROM pragma_application_id, pragma_user_version"
-        )
+    def _refuse_newer(self, connection: sqlite3.Connection) -> None:
+        maker, version = _stamp(connection)
         if maker == APPLICATION_ID and version > SCHEMA_VERSION:
             raise StoreError(
                 f"{self.file} was made by a newer version of Capsight, and is left as it is. "
                 "Update Capsight to use it."
             )
-        if tables and (maker, version) != (APPLICATION_ID, SCHEMA_VERSION):
+
+    def _is_blank(self, connection: sqlite3.Connection) -> bool:
+        """Raises unless the file is blank or one that this version knows."""
+        self._refuse_newer(connection)
+        [(tables,)] = connection.execute("SELECT count(*) FROM sqlite_master")
+        if tables and _stamp(connection) != (APPLICATION_ID, SCHEMA_VERSION):
             raise DamagedError(f"{self.file} is damaged.")
         return not tables
 
@@ -146,6 +152,12 @@ class Database:
             case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB | sqlite3.SQLITE_ERROR:
                 return DamagedError(f"{self.file} is damaged.")
         return StoreError(f"{self.file} cannot be used: {error}. Is the disk full or read-only?")
+
+
+def _stamp(connection: sqlite3.Connection) -> tuple[int, int]:
+    [(maker,)] = connection.execute("PRAGMA application_id")
+    [(version,)] = connection.execute("PRAGMA user_version")
+    return maker, version
 
 
 def _matches(connection: sqlite3.Connection, series: Fingerprint) -> list[int]:

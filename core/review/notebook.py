@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from core.images.geometry import PointMm
+from core.images.geometry import PointMm, StackGeometry
 from core.images.planes import as_point
 from core.images.suv import Dosing
 from core.images.volume import Volume
@@ -38,6 +38,7 @@ class Notebook:
     def __init__(self, work: Callable[[str], Work]) -> None:
         """`work` is asked by a series' key."""
         self._work = work
+        self._as_stated: dict[str, tuple[StackGeometry, bool, bool]] = {}
 
     def measurements(self, series_key: str) -> list[Measurement]:
         """In the order in which they were drawn."""
@@ -74,11 +75,14 @@ class Notebook:
             dosings.put(_ONLY, dosing)
         volume.pet = volume.pet.corrected(dosing)
 
-    def supply_pixel_width(self, series_key: str, volume: Volume, width_mm: float) -> None:
-        """Pixels keep their shape, and measurements and marks stay on their pixels."""
+    def supply_pixel_width(self, series_key: str, volume: Volume, width_mm: float | None) -> None:
+        """Measurements and marks stay on their pixels. `None` goes back to the file's size."""
         work, before = self._work(series_key), volume.geometry
         with work.together():
-            work.records(PIXEL_SIZE).put(_ONLY, PixelSize(width_mm))
+            if width_mm:
+                work.records(PIXEL_SIZE).put(_ONLY, PixelSize(width_mm))
+            else:
+                work.records(PIXEL_SIZE).delete(_ONLY)
             self.restore(series_key, volume)
             after, places = volume.geometry, work.records(PLACES)
             for each in self.measurements(series_key):
@@ -93,6 +97,9 @@ class Notebook:
         dosing, width_mm = self.corrections(series_key)
         if volume.pet and dosing:
             volume.pet = volume.pet.corrected(dosing)
+        stated = volume.geometry, volume.calibrated, volume.at_detector
+        stated = self._as_stated.setdefault(series_key, stated)
+        volume.geometry, volume.calibrated, volume.at_detector = stated
         if width_mm:
             stack = volume.geometry
             scale = width_mm / stack.pixel_spacing_mm[1]
@@ -101,4 +108,4 @@ class Notebook:
                 row_step_mm=stack.row_step_mm * scale,
                 column_step_mm=stack.column_step_mm * scale,
             )
-            volume.calibrated = True
+            volume.calibrated, volume.at_detector = True, False

@@ -134,6 +134,8 @@ class Work:
                 self._save(changes)
 
     def note(self, change: Change) -> None:
+        # An id from an imported file may hold what is not text, and SQLite would refuse the batch.
+        change = change._replace(id=change.id.encode(errors="backslashreplace").decode())
         if self._transaction is None:
             self._save([change])
         else:

@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QFrame
 from gui.widgets import label, row, tool_button
 
 MOST_NOTICES = 3
-MOST_CHARACTERS = 400
+MOST_CHARACTERS = 500
 
 
 class NoticeBar(QFrame):
@@ -23,6 +23,13 @@ class NoticeBar(QFrame):
         self.notices = list(dict.fromkeys([*self.notices, text]))[-MOST_NOTICES:]
         self._text.setText("\n".join(notice[:MOST_CHARACTERS] for notice in self.notices))
         self.show()
+
+    def withdraw(self, text: str) -> None:
+        """It is no longer true."""
+        others = [notice for notice in self.notices if notice != text]
+        self.dismiss()
+        for notice in others:
+            self.add(notice)
 
     def dismiss(self) -> None:
         self.notices = []

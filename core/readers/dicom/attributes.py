@@ -21,6 +21,9 @@ _TABLE = """
 00100010 PN PatientName               00100020 LO PatientID
 00100030 DA PatientBirthDate          00100040 CS PatientSex
 00101020 DS PatientSize               00101030 DS PatientWeight
+00102210 CS AnatomicalOrientationType 00185101 CS ViewPosition
+00200020 CS PatientOrientation        00200060 CS Laterality
+00200062 CS ImageLaterality           00280A02 CS PixelSpacingCalibrationType
 00180050 DS SliceThickness            00180081 DS EchoTime
 00180082 DS InversionTime             00180088 DS SpacingBetweenSlices
 00181030 LO ProtocolName              00181060 DS TriggerTime

@@ -1,8 +1,10 @@
 """Filling a volume from a stack's frames, on every core."""
 
 import os
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from core.images.volume import Volume
 from core.progress import Progress
 from core.readers import limits
 from core.readers.dicom import pixels, placement, values
+from core.readers.dicom.attributes import Attributes
 from core.readers.dicom.instance import Frame
 from core.readers.dicom.pet import read_pet
 from core.readers.dicom.stacks import Stack, grouped
@@ -19,6 +22,7 @@ from core.readers.sources import unreadable
 MOST_THREADS = 8
 FRAMES_A_TASK = 4
 
+T = TypeVar("T")
 Cell = tuple[int, int]
 """A phase and a slice."""
 
@@ -94,16 +98,25 @@ def _empty_volume(stack: Stack) -> Volume:
         modality,
         "" if colour else values.units(attributes),
         calibrated=placement.pixel_spacing_mm(attributes) is not None,
+        at_detector=placement.is_at_detector(attributes),
         window=None if colour else values.window(attributes),
         inverted=values.is_inverted(attributes),
         readable=np.zeros(shape[:2], bool),
         # A mosaic tiles many slices into one picture, so its stated position fits none of them.
         oriented=stack.origins_mm is not None and "MOSAIC" not in attributes.code("ImageType"),
+        row_and_column_letters=_agreed(placement.row_and_column_letters, frames),
+        view=_agreed(placement.view, frames) or "",
         frame_of_reference=attributes.code("FrameOfReferenceUID"),
         axes=stack.axes,
         voi_lut=None if colour else values.voi_lut(attributes),
         pet=read_pet(stack) if modality == "PT" and not colour else None,
     )
+
+
+def _agreed(read: Callable[[Attributes], T], frames: list[Frame]) -> T | None:
+    """Pictures that are leafed through together need not all be of one view."""
+    first = read(frames[0].attributes)
+    return first if first and all(read(frame.attributes) == first for frame in frames) else None
 
 
 def _narrowest_type(frames: list[Frame]) -> np.dtype:

@@ -1,5 +1,6 @@
 """Where a frame lies in the patient, and how large its pixels are."""
 
+import re
 from functools import lru_cache
 
 import numpy as np
@@ -9,6 +10,7 @@ from core.readers.dicom.attributes import Attributes
 from core.readers.dicom.instance import Frame
 
 _CENTIMETRES = 3
+_BODY_AXES = str.maketrans("LPH", "RAF")
 
 
 def directions(attributes: Attributes) -> np.ndarray | None:
@@ -53,6 +55,30 @@ def pixel_spacing_mm(attributes: Attributes) -> tuple[float, float] | None:
     if len(scales) == 1 and min(scale_cm := scales.pop()) > 0:
         return 10 * scale_cm[0], 10 * scale_cm[1]
     return None
+
+
+def is_at_detector(attributes: Attributes) -> bool:
+    """A pixel spacing that only repeats the detector's has not been corrected for magnification."""
+    if directions(attributes) is not None or attributes.code("PixelSpacingCalibrationType"):
+        return False
+    keywords = "ImagerPixelSpacing", "NominalScannedPixelSpacing"
+    return pixel_spacing_mm(attributes) in [attributes.numbers(each) for each in keywords]
+
+
+def row_and_column_letters(attributes: Attributes) -> tuple[str, str] | None:
+    """A quadruped's letters mean other things, so it gets none."""
+    stated = attributes.code("PatientOrientation").replace(" ", "")
+    found = re.fullmatch(r"([RLAPFH]{1,3})\\([RLAPFH]{1,3})", stated)
+    if not found or attributes.code("AnatomicalOrientationType") == "QUADRUPED":
+        return None
+    first, second = (each[0].translate(_BODY_AXES) for each in found.groups())
+    return None if first == second else (found[1], found[2])
+
+
+def view(attributes: Attributes) -> str:
+    side = attributes.code("ImageLaterality") or attributes.code("Laterality")
+    projection = attributes.code("ViewPosition")
+    return f"{side if side in ('L', 'R') else ''} {projection}".strip()
 
 
 def pixel_aspect(attributes: Attributes) -> float:

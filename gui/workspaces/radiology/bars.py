@@ -232,7 +232,8 @@ class PixelSizeBar(Bar):
     def _scan(self) -> Scan | None:
         lightbox = self._commands.lightbox
         for scan in (pane.base for pane in (lightbox.active, *lightbox.panes)):
-            if not scan.volume.calibrated or lightbox.notebook.pixel_width_mm(scan.info.key):
+            doubtful = scan.volume.at_detector or not scan.volume.calibrated
+            if doubtful or lightbox.notebook.pixel_width_mm(scan.info.key):
                 return scan
         return None
 
@@ -245,5 +246,7 @@ class PixelSizeBar(Bar):
         self.setVisible(scan is not None)
         if scan and (width_mm := self._commands.lightbox.notebook.pixel_width_mm(scan.info.key)):
             self.note.setText(f"Lengths rest on a pixel size that you supplied: {width_mm:g} mm.")
+        elif scan and scan.volume.at_detector:
+            self.note.setText("Lengths are at the detector: the anatomy is smaller than measured.")
         elif scan:
             self.note.setText("The file gives no pixel size, so lengths are in pixels.")

@@ -35,6 +35,7 @@ def position(pane: Pane, viewport: Viewport) -> list[str]:
         return [*lines, f"MIP from {letters(-viewport.normal)}"]
     number = pane.index + 1 if pane.forwards > 0 else pane.count - pane.index
     if not scan.volume.oriented:
+        lines += filter(None, [scan.volume.view])
         return lines + [f"Image {number}/{pane.count}"] * (pane.count > 1)
     name = pane.plane.name.lower()
     name = name if parallel(pane.plane.normal, viewport.normal) else f"oblique {name}"

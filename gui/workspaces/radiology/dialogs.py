@@ -119,7 +119,12 @@ def _time(text: str) -> datetime:
 
 
 def ask_pixel_size(parent: QWidget, commands: Commands, scan: Scan) -> Form:
+    supplied = commands.lightbox.notebook.pixel_width_mm(scan.info.key)
+
     def apply(text: str) -> None:
+        if supplied and not text:
+            commands.correct(commands.lightbox.supply_pixel_width, scan, None)
+            return
         width_mm, (least, most) = _number(text, "The width"), _PIXEL_WIDTHS_MM
         if not least <= width_mm <= most:
             raise CapsightError(f"The width must be from {least:g} to {most:g} mm")
@@ -131,7 +136,7 @@ def ask_pixel_size(parent: QWidget, commands: Commands, scan: Scan) -> Form:
         now_mm = scan.volume.geometry.pixel_spacing_mm[1]
         note = "To correct it, multiply by something's true length over its measured length."
     fields = {"Width of a pixel (mm)": f"{now_mm:g}" if now_mm else ""}
-    return Form(parent, "Pixel size", note, fields, apply)
+    return Form(parent, "Pixel size", note, fields, apply, ("",) if supplied else ())
 
 
 def ask_window(parent: QWidget, commands: Commands, scan: Scan) -> Form:

@@ -45,7 +45,8 @@ def size_lines(measurement: Measurement, scan: Scan) -> list[str]:
         parts.append("No area: the outline crosses itself")
     if "perimeter_mm" in sizes:
         parts.append(f"perimeter {sizes['perimeter_mm']:.1f} {units}")
-    return [", ".join(parts)] if parts else []
+    magnified = scan.volume.at_detector and "angle_degrees" not in sizes
+    return [", ".join(parts) + " at the detector" * magnified] if parts else []
 
 
 def _statistics_lines(figures: Statistics) -> list[str]:

@@ -7,8 +7,9 @@ from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QLinearGradient, QPainter, QPen, QPolygonF
 
 from core.images import display
-from core.images.planes import Plane, Viewport, letters
+from core.images.planes import Plane, Viewport, edge_letters
 from core.images.sections import Section
+from core.images.volume import Volume
 from gui import theme
 from gui.pictures import hatch
 
@@ -126,7 +127,7 @@ class Marks:
             self.written.append(line)
             top += round(box.height()) + 6
 
-    def orientation(self) -> None:
+    def orientation(self, volume: Volume) -> None:
         right, down = np.array(self._viewport.right), np.array(self._viewport.down)
         middle = (self._height - self._line_px) / 2
         for direction, x, y, align in (
@@ -135,7 +136,8 @@ class Marks:
             (-down, self._width / 2, _MARGIN_PX, 0.5),
             (down, self._width / 2, self._height - _MARGIN_PX - self._line_px, 0.5),
         ):
-            self._text(x, y, letters(direction), theme.ACCENT, align)
+            if text := edge_letters(volume, direction):
+                self._text(x, y, text, theme.ACCENT, align)
 
     def scale_bar(self, units: str) -> None:
         length = self._viewport.scale_bar_mm(self._height / 5)

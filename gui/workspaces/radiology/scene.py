@@ -50,8 +50,7 @@ class Scene:
         if lightbox.annotated:
             for drawn in self.findings(viewport):
                 marks.strokes(drawn.strokes_mm, theme.FINDING)
-                if drawn.text:
-                    marks.label(drawn.strokes_mm[0], [drawn.text], theme.FINDING)
+                marks.label(drawn.strokes_mm[0], drawn.lines, theme.FINDING)
             self._measurements(marks, viewport)
         self.text = marks.written
 
@@ -63,8 +62,7 @@ class Scene:
         key = ["Hatched: no data"] * bool(section.missing.any())
         marks.corner(key + captions.position(pane, viewport), right=False, bottom=True)
         marks.corner(values, right=True, bottom=True)
-        if pane.base.volume.oriented:
-            marks.orientation()
+        marks.orientation(pane.base.volume)
         marks.scale_bar(pane.base.length_units)
         if pane.fusion:
             marks.legend(self._lightbox.colour_map, *captions.window_ends(pane.fusion[1]))

@@ -297,7 +297,7 @@ class Lightbox:
             if each.volume is scan.volume and each.units != units:
                 each.reset_window()
 
-    def supply_pixel_width(self, scan: Scan, width_mm: float) -> None:
+    def supply_pixel_width(self, scan: Scan, width_mm: float | None) -> None:
         index = scan.volume.geometry.patient_to_index(scan.cursor_mm)
         self.notebook.supply_pixel_width(scan.info.key, scan.volume, width_mm)
         scan.regrid()

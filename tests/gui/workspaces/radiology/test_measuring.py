@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -6,7 +7,18 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
 from core.images.geometry import StackGeometry
+from core.phantoms import dicom
+from core.readers.catalogue import scan
 from gui.workspaces.radiology.dialogs import Form
+
+
+@pytest.fixture
+def radiograph(tmp_path):
+    def radiograph(**attributes):
+        image = dicom.image(np.eye(200, dtype="u2"), "film", Modality="DX", **attributes)
+        return scan([dicom.save(image, tmp_path / "film.dcm")]).series[0]
+
+    return radiograph
 
 
 def sizes(desk):
@@ -103,6 +115,48 @@ def test_without_a_pixel_size_lengths_are_in_pixels_until_one_is_supplied(desk, 
     desk.open(film)
     assert sizes(desk) == [about(length_mm=25)]
     assert "px" not in desk.text()
+    desk.workspace.pixel_size_bar.supply.click()
+    form = desk.workspace.findChild(Form)
+    form.edits[0].clear()
+    form.accept()
+    assert sizes(desk) == [about(length_mm=100)]
+    assert " px" in desk.text()
+
+
+@pytest.mark.parametrize(
+    ("stated", "at_detector"),
+    [
+        ({}, True),
+        ({"PixelSpacing": [0.5, 0.5]}, True),
+        ({"PixelSpacing": [0.5, 0.5], "PixelSpacingCalibrationType": "FIDUCIAL"}, False),
+        ({"PixelSpacing": [0.45, 0.45]}, False),
+    ],
+)
+def test_lengths_at_a_radiographs_detector_say_so(desk, radiograph, stated, at_detector):
+    workspace = desk.open(radiograph(ImagerPixelSpacing=[0.5, 0.5], **stated))
+    desk.press("D")
+    desk.drag((10, 50, 0), (60, 50, 0))
+    assert ("mm at the detector" in desk.text()) == at_detector
+    assert workspace.pixel_size_bar.isVisible() == at_detector
+
+
+def test_a_radiographs_letters_follow_turns_and_mirrors(desk, radiograph):
+    def left_right_top_bottom():
+        return [line for line in desk.text().split("\n") if re.fullmatch("[RLAPFH]+", line)]
+
+    desk.open(radiograph(PatientOrientation=["A", "FR"], ImageLaterality="L", ViewPosition="MLO"))
+    assert left_right_top_bottom() == ["P", "A", "HL", "FR"]
+    assert "L MLO" in desk.text()
+    desk.press("Alt+R")
+    assert left_right_top_bottom() == ["FR", "HL", "P", "A"]
+    desk.press("Alt+F")
+    assert left_right_top_bottom() == ["HL", "FR", "P", "A"]
+    for stated in (
+        {"PatientOrientation": ["L", "R"]},
+        {"PatientOrientation": ["L", "P"], "AnatomicalOrientationType": "QUADRUPED"},
+    ):
+        desk.open(radiograph(**stated))
+        assert left_right_top_bottom() == []
 
 
 def test_a_length_on_a_reformat_of_a_tilted_stack_is_true(desk, made):

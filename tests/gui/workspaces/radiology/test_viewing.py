@@ -245,3 +245,15 @@ def test_closing_frees_the_voxels_without_the_collector(desk, made):
     assert not gc.isenabled()
     desk.open(made("other"))
     assert [volume() for volume in volumes] == [None, None]
+
+
+@pytest.mark.parametrize("evidence", ["tested", "experimental"])
+def test_an_experimental_result_says_so_once_on_the_image(desk, made, evidence):
+    ct = made("ct")
+    mask = Mask(ct.volume.voxels[0] > 0, ct.volume.geometry)
+    workspace = desk.open(ct)
+    workspace.go_to(FINDING)
+    for overlays in (FINDING.overlays, (mask,), (mask, *FINDING.overlays)):
+        findings = (replace(FINDING, overlays=overlays),)
+        workspace.show_results([Result("m", (ct.info,), Status.OK, evidence, findings=findings)])
+        assert desk.text().count("experimental") == (evidence == "experimental")
