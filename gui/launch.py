@@ -56,6 +56,8 @@ def launch(options: Namespace, on_screen: bool) -> int:
         window.open_paths(options.paths, _asked(options), remember=not capturing)
     room = window.screen().availableSize() * 0.92
     window.resize(SCREENSHOT_SIZE if capturing else room.boundedTo(LARGEST_FIRST_SIZE))
+    if not capturing:
+        window.resume_layout()
     window.show()
     try:
         if not capturing:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from PySide6.QtCore import QSettings
+from PySide6.QtCore import QByteArray, QSettings
 
 MOST_RECENT = 8
 
@@ -29,6 +29,14 @@ class Preferences:
     def set_always_runs(self, model_id: str, always: bool) -> None:
         others = [each for each in self._texts("always_run") if each != model_id]
         self._settings.setValue("always_run", [*others, model_id] if always else others)
+
+    def layout(self, part: str) -> QByteArray:
+        """As Qt saved it; empty the first time."""
+        state = self._settings.value(f"layout/{part}")
+        return state if isinstance(state, QByteArray) else QByteArray()
+
+    def set_layout(self, part: str, state: QByteArray) -> None:
+        self._settings.setValue(f"layout/{part}", state)
 
     def _texts(self, key: str) -> list[str]:
         texts = self._settings.value(key, [], list)

@@ -3,7 +3,7 @@
 import gc
 import weakref
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -17,15 +17,15 @@ from core.errors import CapsightError
 from core.images.volume import Volume
 from core.progress import Progress
 from core.readers.series import Image, Kind, OpenSeries, Series, SeriesInfo, TagRow
-from core.review.notebook import Notebook
 from core.review.work import Work
 from gui import keys, wording
+from gui.answers import Answers
 from gui.jobs import Job, JobRunner, Lane
 from gui.library import Library
 from gui.models import Models, Offer
 from gui.panels.welcome import Message
 from gui.preferences import Preferences
-from gui.reading import Asked, Reading, Run
+from gui.reading import Asked, Reading
 from gui.saving import Saving
 from gui.workspaces.base import Workspace
 from gui.workspaces.choice import workspace_for
@@ -36,15 +36,6 @@ if TYPE_CHECKING:
 FIRST_IMAGE_POLL_MS = 30
 RECLAIM_DELAY_MS = 1500
 NOTHING_ASKED = Asked()
-
-
-@dataclass
-class _Answers:
-    """A series' runs, and what they rest on."""
-
-    series: Series
-    corrections: object
-    runs: list[Run]
 
 
 class Stage(QStackedWidget):
@@ -79,7 +70,7 @@ class Stage(QStackedWidget):
         self._asked = NOTHING_ASKED
         self._opening: Job | None = None
         self._escape_actions: list[QAction] = []
-        self._answers: dict[str, _Answers] = {}
+        self._answers = Answers()
         self._as_slide: dict[str, bool] = {}
         self._work: dict[str, Work] = {}
         self._first_image = QTimer(self, interval=FIRST_IMAGE_POLL_MS)
@@ -247,31 +238,19 @@ class Stage(QStackedWidget):
         if not self.workspace.is_idle():
             return
         self._first_image.stop()
-        key = self.series.info.key
-        corrections = Notebook(self.work).corrections(key)
-        earlier = self._answers.get(key) or _Answers(self.series, corrections, [])
-        runs = earlier.runs
-        if earlier.series is not self.series:  # Catalogued afresh: the files may have changed.
-            runs = [run.owed() for run in runs if run.place_mm and not run.saved]
-        elif earlier.corrections != corrections:
-            runs = [run.owed() for run in runs]
-        self._answers[key] = _Answers(self.series, corrections, runs)
-        self._begin(runs)
+        self._begin()
 
     def _corrected(self) -> None:
         """Take every result away at once, and run its model again."""
-        if not (self.reading and self.series):
-            return
-        key = self.series.info.key
-        answers, corrections = self._answers[key], Notebook(self.work).corrections(key)
-        if answers.corrections != corrections:
-            answers.corrections, answers.runs = corrections, [run.owed() for run in answers.runs]
+        if self.reading and self.series and self._answers.are_stale(self.series, self.work):
             self.arm(None)
+            self._answers.runs(self.series, self.work)  # Before closing drops those under way.
             self.reading.close()
-            self._begin(answers.runs)
+            self._begin()
 
-    def _begin(self, runs: list[Run]) -> None:
-        assert self.workspace
+    def _begin(self) -> None:
+        assert self.series and self.workspace
+        runs = self._answers.runs(self.series, self.work)
         series, work = self.workspace.series, self.workspace.work
         self.reading = Reading(
             series, work, runs, self._request_fields, self.jobs, self._models, self

@@ -10,15 +10,16 @@ from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QFileDialog, QMenu, QSplitter, QToolButton, QWidget
 
 from core import __version__
-from core.readers.series import Kind, Series, SeriesInfo
+from core.readers.series import SeriesInfo
 from gui import keys, theme
+from gui.deleting import ask_to_delete_work
 from gui.demo import prepare_demo
 from gui.jobs import JobRunner, Lane
 from gui.keys import Binding
 from gui.library import Library
 from gui.models import Models
 from gui.panels.browser import Browser
-from gui.panels.identity import IdentityBanner, patient_name, study_of
+from gui.panels.identity import IdentityBanner
 from gui.panels.inspector import Inspector
 from gui.panels.jobs import JobBar
 from gui.panels.notice import NoticeBar
@@ -29,7 +30,7 @@ from gui.preferences import Preferences
 from gui.reading import Asked
 from gui.saving import Saving
 from gui.stage import NOTHING_ASKED, Stage
-from gui.widgets import column, frame, label, row, tool_button
+from gui.widgets import column, frame, label, plain_tip, row, tool_button
 from gui.workspaces.base import dragged_series_key
 
 if TYPE_CHECKING:
@@ -54,7 +55,7 @@ class MainWindow(QWidget):
         self.library = Library(self.jobs, self)
         self.saving = Saving(store_file, self)
         self._awaited: object = None
-        self._closing_anyway = False
+        self._closing_anyway = self._keeps_layout = False
         self.welcome = Welcome(self._ask_folder, self._ask_files, self.open_demo, self.open_paths)
         self.welcome.list_recent(preferences.recent)
         self.stage = Stage(
@@ -157,20 +158,13 @@ class MainWindow(QWidget):
         self.welcome.list_recent(self.preferences.recent)
 
     def ask_to_delete_work(self) -> None:
-        if not (shown := self.stage.series):
-            return
-        study = [
-            series
-            for series in self.library.series.values()
-            if study_of(series.info) == study_of(shown.info) and series.info.kind is not Kind.OTHER
-        ]
-        text = (
-            f"{patient_name(shown.info)}: everything that you measured, marked, corrected or "
-            f"decided is deleted for good, on the {len(study)} series of this study in the "
-            "browser. The images are not touched."
-        )
-        delete = partial(self._delete_work, study, shown)
-        Question(self, "Delete this study's saved work?", text, "Delete", delete)
+        ask_to_delete_work(self.stage, self.library, self.saving)
+
+    def resume_layout(self) -> None:
+        """Go back to the screen, size and panel widths of last time, and remember them."""
+        self._keeps_layout = True
+        self.restoreGeometry(self.preferences.layout("window"))
+        self._splitter.restoreState(self.preferences.layout("panels"))
 
     def close_anyway(self) -> None:
         """Without asking, even if some work cannot be saved."""
@@ -198,6 +192,10 @@ class MainWindow(QWidget):
             text = f"{store.problem} If you quit now, the work that is not saved is lost."
             Question(self, "Your latest work is not saved", text, "Quit anyway", self.close_anyway)
             return
+        if self._keeps_layout and self.isVisible():
+            self.preferences.set_layout("window", self.saveGeometry())
+            if self.browser.isVisible():
+                self.preferences.set_layout("panels", self._splitter.saveState())
         self.hide()  # At once, though a worker may take a moment to stop.
         self.close_studies()
         self.saving.close()
@@ -222,7 +220,7 @@ class MainWindow(QWidget):
         header.setStretchFactor(self.identity, 1)
         middle = frame(column(self.notices, self.stage, spacing=0))
         self.stage.setSizePolicy(self.inspector.sizePolicy())
-        splitter = QSplitter(handleWidth=1, childrenCollapsible=False)
+        self._splitter = splitter = QSplitter(handleWidth=1, childrenCollapsible=False)
         for panel in (self.browser, middle, self.inspector):
             splitter.addWidget(panel)
         splitter.setStretchFactor(1, 1)
@@ -264,16 +262,7 @@ class MainWindow(QWidget):
 
     def _follow_saving(self) -> None:
         self.job_bar.show_saving(*self.saving.status(self.stage.series))
-
-    def _delete_work(self, study: Sequence[Series], shown: Series) -> None:
-        self.stage.say("", "Deleting the saved work…")
-        self.jobs.start(
-            lambda _: self.saving.delete(study),
-            self,
-            Lane.READ,
-            on_done=lambda _: self.stage.open(shown),
-            on_failed=lambda error: self.stage.fail("The work was not deleted", str(error)),
-        )
+        self.job_bar.saving.setToolTip(plain_tip(self.saving.store.problem))
 
     def _scanned(
         self, awaited: object, asked: Asked, remember: Sequence[Path], found: "Catalogue | None"

@@ -2,7 +2,7 @@
 
 import re
 
-from core.analyses.findings import Finding
+from core.analyses.findings import Finding, Result
 from core.readers.series import Kind, SeriesInfo
 
 _UNITS = {"mm": "mm", "mm2": "mm²", "mm3": "mm³", "ms": "ms", "hu": "HU", "ml": "ml"}
@@ -27,6 +27,14 @@ def measurement(name: str, value: float) -> str:
     amount = f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
     parts = [*words, amount, _UNITS[last]] if last in _UNITS else [*words, last, amount]
     return sentence(" ".join(_INITIALS.get(part, part) for part in parts))
+
+
+def flags(result: Result, finding: Finding | None = None) -> str:
+    """What goes with a result wherever it is shown."""
+    experimental = result.evidence == "experimental"
+    return " · ".join(
+        ["caution"] * bool(finding and finding.caution) + ["experimental"] * experimental
+    )
 
 
 def location(finding: Finding) -> str:

@@ -70,7 +70,7 @@ class Volume:
     row_and_column_letters: tuple[str, str] | None = None
     """For an image that is not `oriented`: where its rows and its columns lead, as "L", "F"."""
     view: str = ""
-    """A radiograph's side and projection, as "L MLO"."""
+    """A radiograph's side and projection, as "Left side, MLO view"."""
     frame_of_reference: str = ""
     """Volumes that share this UID share their patient coordinates."""
     axes: tuple[PhaseAxis, ...] = ()

@@ -65,7 +65,7 @@ class _Rows(QStyledItemDelegate):
         colour = theme.MUTED if info.kind is Kind.OTHER else theme.TEXT
         draw_line(painter, text.adjusted(0, 0, 0, -18), wording.series_title(info), colour)
         number = "" if info.number is None else f"#{info.number}"
-        extent = " · ".join(filter(None, (number, info.modality, wording.series_extent(info))))
+        extent = " · ".join(filter(None, (info.modality, wording.series_extent(info), number)))
         draw_line(painter, text.adjusted(0, 20, 0, 0), extent, theme.MUTED, small=True)
 
 

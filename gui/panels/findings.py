@@ -35,10 +35,7 @@ class Entry(NamedTuple):
 
     @property
     def flags(self) -> str:
-        experimental = self.result.evidence == "experimental"
-        return " · ".join(
-            ["caution"] * bool(self.finding.caution) + ["experimental"] * experimental
-        )
+        return wording.flags(self.result, self.finding)
 
 
 class _Entries(QAbstractListModel):

@@ -107,7 +107,7 @@ def test_a_failure_never_reads_as_nothing_found(window, show, stub):
 
 
 def test_a_missing_pixel_size_is_asked_for(window, show, stub):
-    stub.kind, analyse = Kind.SLIDE, stub._analyse
+    analyse = stub._analyse
 
     def need_size(request, *rest):
         result = analyse(request, *rest)
@@ -115,14 +115,25 @@ def test_a_missing_pixel_size_is_asked_for(window, show, stub):
         return result if request.microns_per_px else unsized
 
     stub._analyse = need_size
-    row = show("slide")
+    row = show()
     assert row.pixel_size.isVisible()
     row.pixel_size.setValue(0.25)
     row.button.click()
     window.settle()
     assert stub.requests[-1].microns_per_px == 0.25
-    assert stub.requests[-1].view_px == window.stage.workspace.view_px()
     assert ids(window) == ["a", "b"]
+
+
+def test_a_workspace_adds_to_every_request(window, show, stub):
+    stub.kind, stub.unasked = Kind.SLIDE, False
+    show("slide")
+    workspace = window.stage.workspace
+    workspace.request_fields = lambda _: {"threshold": 0.2, "microns_per_px": 1.0}
+    window.stage.run("stub", threshold=0.7)
+    window.settle()
+    [request] = stub.requests
+    assert (request.threshold, request.microns_per_px) == (0.7, 1.0)
+    assert request.view_px == workspace.view_px()
 
 
 def test_cancelling_keeps_what_was_found_and_says_the_rest_was_not_read(window, halfway):

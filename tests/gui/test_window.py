@@ -3,7 +3,7 @@ import shutil
 import pytest
 from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QKeySequence
-from PySide6.QtWidgets import QApplication, QFileDialog, QMessageBox
+from PySide6.QtWidgets import QApplication, QFileDialog, QMessageBox, QSplitter
 
 from core.errors import UnreadableError
 from core.readers.series import Kind
@@ -154,3 +154,21 @@ def test_an_unexpected_error_shows_one_dialog_and_logs_no_details(window, capsys
     (dialog,) = window.findChildren(QMessageBox)
     assert "ValueError: DOE^JANE" in dialog.text()
     assert capsys.readouterr().err == "ValueError\nValueError\n"
+
+
+def test_the_next_window_has_the_same_size_and_panels(launch, demo):
+    def opened():
+        window = launch()
+        window.resume_layout()
+        window.resize(1366, window.height())  # The offscreen display is too narrow to restore it.
+        window.open_paths([demo.chest.ct_path])
+        window.settle()
+        return window
+
+    first = opened()
+    first.resize(first.width(), 600)
+    first.findChild(QSplitter).moveSplitter(260, 1)
+    width = first.browser.width()
+    first.close()
+    second = opened()
+    assert (second.height(), second.browser.width()) == (600, width)

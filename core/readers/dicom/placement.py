@@ -10,6 +10,8 @@ from core.readers.dicom.attributes import Attributes
 from core.readers.dicom.instance import Frame
 
 _CENTIMETRES = 3
+_SIDES = {"L": "Left side", "R": "Right side"}
+_BEAM_AXES = {"AP": "A", "PA": "A", "LL": "R", "RL": "R"}
 _BODY_AXES = str.maketrans("LPH", "RAF")
 
 
@@ -72,13 +74,16 @@ def row_and_column_letters(attributes: Attributes) -> tuple[str, str] | None:
     if not found or attributes.code("AnatomicalOrientationType") == "QUADRUPED":
         return None
     first, second = (each[0].translate(_BODY_AXES) for each in found.groups())
-    return None if first == second else (found[1], found[2])
+    # Some devices write one orientation on every image. No edge can lie along the beam.
+    beam = _BEAM_AXES.get(attributes.code("ViewPosition"))
+    return None if first == second or beam in (first, second) else (found[1], found[2])
 
 
 def view(attributes: Attributes) -> str:
     side = attributes.code("ImageLaterality") or attributes.code("Laterality")
     projection = attributes.code("ViewPosition")
-    return f"{side if side in ('L', 'R') else ''} {projection}".strip()
+    parts = _SIDES.get(side), projection and f"{projection} view"
+    return ", ".join(filter(None, parts))
 
 
 def pixel_aspect(attributes: Attributes) -> float:

@@ -5,48 +5,18 @@ A row shows while any pane needs it, not just the active one, so a click never m
 
 from collections.abc import Callable
 
-from PySide6.QtCore import QSize, Qt
-from PySide6.QtWidgets import QFrame, QMenu, QSlider, QToolButton, QWidget
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFrame, QSlider, QWidget
 
 from core.review.measurements import Shape
 from gui import theme
+from gui.buttons import menu_button, toggle_button
 from gui.widgets import STRETCH, ElidedLabel, label, plain_tip, row, tool_button
 from gui.workspaces.radiology import captions, dialogs
 from gui.workspaces.radiology.commands import TOOLS, Commands
 from gui.workspaces.radiology.companions import Companions
 from gui.workspaces.radiology.menus import Menus
 from gui.workspaces.radiology.scan import Scan
-
-_ICON_BUTTON_PX = 26
-
-
-def _menu_button(text: str, fill: Callable[[QMenu], None], tip: str = "") -> QToolButton:
-    button = QToolButton()
-    button.setText(f"{text} ▾")
-    button.setToolTip(tip)
-    button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-    button.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
-    menu = QMenu(button)
-
-    def refill() -> None:
-        for submenu in menu.findChildren(QMenu, options=Qt.FindChildOption.FindDirectChildrenOnly):
-            submenu.deleteLater()
-        menu.clear()
-        fill(menu)
-
-    menu.aboutToShow.connect(refill)
-    button.setMenu(menu)
-    return button
-
-
-def _toggle(text: str, action: Callable[[], object], tip: str, icon: str = "") -> QToolButton:
-    button = tool_button(text, action, tip=tip, icon=icon and f"radiology-{icon}")
-    button.setCheckable(True)
-    if icon:
-        button.setFixedSize(QSize(_ICON_BUTTON_PX, _ICON_BUTTON_PX))
-        button.setIconSize(QSize(18, 18))
-        button.setStyleSheet("padding: 0")
-    return button
 
 
 def _slider(name: str, on_move: Callable[[int], None], top: int = 0) -> QSlider:
@@ -79,15 +49,19 @@ class Toolbar(Bar):
         super().__init__(commands)
         act = commands.then_redraw
         self.tools = {
-            tool: _toggle(tool, act(commands.choose_tool, tool), f"{text} ({key})", tool)
+            tool: toggle_button(
+                tool, act(commands.choose_tool, tool), f"{text} ({key})", f"radiology-{tool}"
+            )
             for tool, (key, text) in TOOLS.items()
         }
         self.layouts = {
-            n: _toggle(f"{n}-up", act(commands.hang, n), f"{n}-up (Ctrl+{n})", f"layout-{n}")
+            n: toggle_button(
+                f"{n}-up", act(commands.hang, n), f"{n}-up (Ctrl+{n})", f"radiology-layout-{n}"
+            )
             for n in range(1, 5)
         }
         self.menus = {
-            name: _menu_button(name, fill, tip)
+            name: menu_button(name, fill, tip)
             for name, fill, tip in (
                 ("Window", menus.window, "Window presets (digits)"),
                 ("Plane", menus.plane, "Plane (P) and slab (B)"),
@@ -115,12 +89,14 @@ class Toolbar(Bar):
 class PetBar(Bar):
     def __init__(self, commands: Commands, menus: Menus) -> None:
         super().__init__(commands)
-        self.fusion = _toggle("Fusion", commands.then_redraw(commands.toggle_fusion), "Fusion (F)")
-        self.colour_map = _menu_button("", menus.colour_map, "Colour map")
+        self.fusion = toggle_button(
+            "Fusion", commands.then_redraw(commands.toggle_fusion), "Fusion (F)"
+        )
+        self.colour_map = menu_button("", menus.colour_map, "Colour map")
         self.opacity = _slider("PET opacity", self._set_opacity, 100)
         self.opacity.setToolTip("PET opacity")
         self.opacity.setFixedWidth(90)
-        self.range = _menu_button("", menus.pet_window, "PET window")
+        self.range = menu_button("", menus.pet_window, "PET window")
         self.note = ElidedLabel(role="warning")
         self.inputs = tool_button(
             "SUV inputs…", self._ask, tip="Weight, dose and time", role="link"
@@ -160,11 +136,11 @@ class PhaseBar(Bar):
         super().__init__(commands)
         self.play = tool_button("Cine (C)", commands.then_redraw(self._play), icon="play")
         self._icons, self._playing = (theme.icon("play"), theme.icon("pause")), False
-        self.axis = _menu_button("", menus.phase_axis, "What is stepped through")
+        self.axis = menu_button("", menus.phase_axis, "What is stepped through")
         self.slider = _slider("Phase", self._show)
         self.position = label(role="muted")
         self.position.setMinimumWidth(48)
-        self.rate = _menu_button("", menus.cine_rate, "Frames a second")
+        self.rate = menu_button("", menus.cine_rate, "Frames a second")
         self.fill(self.play, self.axis, self.slider, self.position, self.rate)
 
     def _play(self) -> None:
@@ -201,7 +177,9 @@ class CompareBar(Bar):
         super().__init__(commands)
         act = commands.then_redraw
         self.alarm = label("These panes do not show the same patient", "alarm")
-        self.link = _toggle("In step", act(commands.toggle_link), "Scroll and zoom together (L)")
+        self.link = toggle_button(
+            "In step", act(commands.toggle_link), "Scroll and zoom together (L)"
+        )
         tip = "Out of step, scroll both to one landmark; this then keeps them together from there"
         self.align = tool_button("Align here", act(companions.align_here), tip=tip)
         self.end = tool_button("Stop comparing", act(self._end))

@@ -94,7 +94,9 @@ def values(pane: Pane, sections: list[Section | None], point_mm: np.ndarray | No
         if lines and pane.plane and scan.volume.oriented:
             lines.append("{:z.1f}, {:z.1f}, {:z.1f}".format(*point_mm).replace("-", "−"))
     if scan.is_pet:
-        return [*lines, "{} to {}".format(*window_ends(scan))]
+        low, high = window_ends(scan)
+        span = f"{low} to {high.removeprefix('SUV ')}"
+        return [*lines, f"SUV {span}" if scan.units == SUV else span]
     width, centre = (amount(value) for value in (scan.window.width, scan.window.centre))
     return [*lines, f"W {width}  L {centre}" + ("" if scan.curve is None else ", curve")]
 

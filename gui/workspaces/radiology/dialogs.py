@@ -1,83 +1,18 @@
 """Forms in which the reader supplies or corrects a number."""
 
-import math
-import re
-from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDialog, QDialogButtonBox, QFormLayout, QLineEdit, QWidget
+from PySide6.QtWidgets import QWidget
 
 from core.errors import CapsightError
 from core.images.suv import Dosing
 from core.images.volume import Window
-from gui.widgets import column, label
+from gui.panels.form import Form, number
 from gui.workspaces.radiology.commands import Commands
 from gui.workspaces.radiology.scan import Scan
 
 _PIXEL_WIDTHS_MM = (0.0001, 100.0)
-_LARGEST_VALUE = 1e12
-Buttons = QDialogButtonBox.StandardButton
-
-
-class Form(QDialog):
-    """Stays open, saying why, for as long as `apply` raises `CapsightError`."""
-
-    def __init__(
-        self,
-        parent: QWidget,
-        title: str,
-        note: str,
-        fields: dict[str, str],
-        apply: Callable[..., None],
-        defaults: tuple[str, ...] = (),
-    ) -> None:
-        super().__init__(parent)
-        self.setWindowTitle(title)
-        self.setMinimumWidth(380)
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self._apply = apply
-        self.edits = [QLineEdit(text) for text in fields.values()]
-        self.problem = label(role="danger", wrap=True)
-        form = QFormLayout()
-        for name, edit in zip(fields, self.edits, strict=True):
-            form.addRow(label(name), edit)
-        buttons = QDialogButtonBox(Buttons.Ok | Buttons.Cancel)
-        buttons.accepted.connect(self.accept)
-        buttons.rejected.connect(self.reject)
-        self._defaults = defaults
-        if defaults:
-            restore = buttons.addButton("As in the files", QDialogButtonBox.ButtonRole.ResetRole)
-            restore.clicked.connect(self._restore)
-        self.setLayout(
-            column(label(note, "muted", wrap=True), form, self.problem, buttons, margin=12)
-        )
-        self.open()
-
-    def accept(self) -> None:
-        try:
-            self._apply(*(edit.text().strip() for edit in self.edits))
-        except CapsightError as error:
-            self.problem.setText(f"{error}.")
-        else:
-            super().accept()
-
-    def _restore(self) -> None:
-        for edit, text in zip(self.edits, self._defaults, strict=True):
-            edit.setText(text)
-
-
-def _number(text: str, name: str) -> float:
-    if re.fullmatch(r"[-−]?[1-9]\d{0,2},\d{3}", text):  # thousands, or a decimal comma?
-        raise CapsightError(f"{name} could be read in two ways: write it without the comma")
-    try:
-        value = float(text.replace(",", ".").replace("−", "-"))
-    except ValueError:
-        value = math.nan
-    if not abs(value) < _LARGEST_VALUE:
-        raise CapsightError(f"{name} must be a number")
-    return value
 
 
 def _dosing_texts(dosing: Dosing) -> tuple[str, str, str]:
@@ -95,9 +30,9 @@ def ask_dosing(parent: QWidget, commands: Commands, scan: Scan) -> Form:
         # A field that reads as recorded keeps the file's value, with all its digits.
         dosing = pet.recorded
         if weight != recorded[0]:
-            dosing = replace(dosing, weight_kg=_number(weight, "The weight"))
+            dosing = replace(dosing, weight_kg=number(weight, "The weight"))
         if dose != recorded[1]:
-            dosing = replace(dosing, dose_mbq=_number(dose, "The dose"))
+            dosing = replace(dosing, dose_mbq=number(dose, "The dose"))
         if injected != recorded[2]:
             dosing = replace(dosing, injected=_time(injected))
         if reason := pet.corrected(dosing).suv.reason:
@@ -125,7 +60,7 @@ def ask_pixel_size(parent: QWidget, commands: Commands, scan: Scan) -> Form:
         if supplied and not text:
             commands.correct(commands.lightbox.supply_pixel_width, scan, None)
             return
-        width_mm, (least, most) = _number(text, "The width"), _PIXEL_WIDTHS_MM
+        width_mm, (least, most) = number(text, "The width"), _PIXEL_WIDTHS_MM
         if not least <= width_mm <= most:
             raise CapsightError(f"The width must be from {least:g} to {most:g} mm")
         commands.correct(commands.lightbox.supply_pixel_width, scan, width_mm)
@@ -141,7 +76,7 @@ def ask_pixel_size(parent: QWidget, commands: Commands, scan: Scan) -> Form:
 
 def ask_window(parent: QWidget, commands: Commands, scan: Scan) -> Form:
     def apply(width: str, level: str) -> None:
-        window = Window(_number(level, "The level"), _number(width, "The width"))
+        window = Window(number(level, "The level"), number(width, "The width"))
         if window.width <= 0:
             raise CapsightError("The width must be above zero")
         commands.then_redraw(commands.lightbox.set_window, scan, window)()

@@ -32,6 +32,7 @@ class Marks:
         self._metrics = painter.fontMetrics()
         self._line_px = self._metrics.height()
         self._plates: list[QRectF] = []
+        self._labelled: list[tuple[np.ndarray, Sequence[str], str]] = []
         self.written: list[str] = []
 
     def missing(self, section: Section) -> None:
@@ -71,11 +72,31 @@ class Marks:
             self._painter.fillRect(square, QColor(colour))
 
     def label(self, points_mm: np.ndarray, lines: Sequence[str], colour: str) -> None:
-        """A plate beside the points, on whichever side has room, and clear of earlier plates."""
-        shape = self._polygon(points_mm).boundingRect().adjusted(-8, -8, 8, 8)
+        """Ask for a plate beside a drawing's points. `labels` draws them all."""
+        self._labelled.append((self._viewport.to_screen(points_mm), lines, colour))
+
+    def labels(self) -> None:
+        """Each keeps clear of every drawing and earlier plate, and of the middle of the image."""
+        boxes = [QRectF(*each.min(0), *np.ptp(each, axis=0)) for each, _, _ in self._labelled]
+        self._plates += [box.adjusted(-5, -5, 5, 5) for box in boxes]
         pane = QRectF(0, 0, self._width - _STRIP_PX, self._height)
-        if not lines or not shape.intersects(pane):
-            return
+        for box, (points_px, lines, colour) in zip(boxes, self._labelled, strict=True):
+            shape = box.adjusted(-8, -8, 8, 8)
+            if not lines or not shape.intersects(pane):
+                continue
+            plate = self._room(shape, pane, lines)
+            self._plates.append(plate)
+            # A dotted line ties it to its own drawing, since it may lie as near to another.
+            ends = points_px.clip(plate.topLeft().toTuple(), plate.bottomRight().toTuple())
+            nearest = np.linalg.norm(ends - points_px, axis=1).argmin()
+            self._painter.setPen(QPen(QColor(colour), 1, Qt.PenStyle.DotLine))
+            self._painter.drawLine(QLineF(*points_px[nearest], *ends[nearest]))
+            self._painter.fillRect(plate, _PLATE)
+            for row, line in enumerate(lines):
+                top = plate.top() + 2 + row * self._line_px
+                self._text(plate.left() + 4, top, line, colour, plate=False)
+
+    def _room(self, shape: QRectF, pane: QRectF, lines: Sequence[str]) -> QRectF:
         width = max(map(self._metrics.horizontalAdvance, lines)) + 8
         height = self._line_px * len(lines) + 4
         lefts = shape.right(), shape.left() - width, shape.center().x() - width / 2
@@ -90,15 +111,11 @@ class Marks:
             for top in tops
             for left in lefts
         ]
-        taken = [shape.adjusted(2, 2, -2, -2), *self._plates]
+        plates.sort(key=lambda each: -QLineF(each.center(), pane.center()).length())
+        reach = shape.adjusted(-width, -height, width, height)
+        taken = [each for each in self._plates if each.intersects(reach)]
         clear = (each for each in plates if not any(map(each.intersects, taken)))
-        plate = next(clear, None) or min(plates, key=lambda each: _overlap(each, taken))
-        self._plates.append(plate)
-        self._painter.fillRect(plate, _PLATE)
-        for row, line in enumerate(lines):
-            self._text(
-                plate.left() + 4, plate.top() + 2 + row * self._line_px, line, colour, plate=False
-            )
+        return next(clear, None) or min(plates, key=lambda each: _overlap(each, taken))
 
     def corner(self, lines: Sequence[str], *, right: bool, bottom: bool) -> None:
         """Names, at the top, are cut short to fit. Numbers, at the bottom, never are."""

@@ -15,7 +15,6 @@ from gui.workspaces.base import Host
 from gui.workspaces.radiology import dialogs
 from gui.workspaces.radiology.commands import SLABS_MM, Commands
 from gui.workspaces.radiology.companions import Companions
-from gui.workspaces.radiology.figures import size_lines
 from gui.workspaces.radiology.scan import Scan
 
 _CINE_RATES = (2, 5, 10, 15, 25, 30, 60)
@@ -141,12 +140,6 @@ class Menus:
         commands, lightbox = self._commands, self._commands.lightbox
         if lightbox.selected_measurement:
             self._add(menu, "Delete this measurement", commands.delete_selected, key="Del")
-        listed = menu.addMenu("Measurements")
-        scans = {scan.info.key: scan for scan in lightbox.scans}
-        for each in lightbox.every_measurement():
-            text = " ".join([each.shape.capitalize(), *size_lines(each, scans[each.series_key])])
-            self._add(listed, text, commands.go_to, each)
-        listed.setEnabled(not listed.isEmpty())
         menu.addSeparator()
         self._add(menu, "Cine", commands.toggle_cine, key="C", checked=commands.is_playing)
         self.cine_rate(menu.addMenu("Cine speed"))

@@ -52,6 +52,7 @@ class Scene:
                 marks.strokes(drawn.strokes_mm, theme.FINDING)
                 marks.label(drawn.strokes_mm[0], drawn.lines, theme.FINDING)
             self._measurements(marks, viewport)
+            marks.labels()
         self.text = marks.written
 
     def _surround(self, marks: Marks, viewport: Viewport, values: list[str]) -> None:

@@ -17,6 +17,7 @@ from gui.workspaces.radiology.bars import CompareBar, PetBar, PhaseBar, PixelSiz
 from gui.workspaces.radiology.commands import Commands
 from gui.workspaces.radiology.companions import Companions, scan_of
 from gui.workspaces.radiology.figures import Answers, Figures
+from gui.workspaces.radiology.listing import MeasurementList
 from gui.workspaces.radiology.menus import Menus
 from gui.workspaces.radiology.pane import Pane
 from gui.workspaces.radiology.scan import Bookmark
@@ -50,6 +51,7 @@ class RadiologyWorkspace(Workspace):
         self.compare_bar = CompareBar(commands, self.companions)
         self.pixel_size_bar = PixelSizeBar(commands)
         self._bars = self.pixel_size_bar, self.pet_bar, self.phase_bar, self.compare_bar
+        self.panel = self.listing = MeasurementList(commands, self)
         self.views: list[PaneView] = []
         self.tags: TagBrowser | None = None
         self._measuring = Latest(host.jobs, self, self._measured)
@@ -75,6 +77,7 @@ class RadiologyWorkspace(Workspace):
         self._lay_out()
         for bar in (self.toolbar, *self._bars):
             bar.refresh()
+        self.listing.refresh()
         for view in self.views:
             view.update()
         if self.tags and self.tags.isVisible():

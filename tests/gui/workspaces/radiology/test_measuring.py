@@ -146,13 +146,14 @@ def test_a_radiographs_letters_follow_turns_and_mirrors(desk, radiograph):
 
     desk.open(radiograph(PatientOrientation=["A", "FR"], ImageLaterality="L", ViewPosition="MLO"))
     assert left_right_top_bottom() == ["P", "A", "HL", "FR"]
-    assert "L MLO" in desk.text()
+    assert "Left side, MLO view" in desk.text()
     desk.press("Alt+R")
     assert left_right_top_bottom() == ["FR", "HL", "P", "A"]
     desk.press("Alt+F")
     assert left_right_top_bottom() == ["HL", "FR", "P", "A"]
     for stated in (
         {"PatientOrientation": ["L", "R"]},
+        {"PatientOrientation": ["L", "F"], "ViewPosition": "LL"},
         {"PatientOrientation": ["L", "P"], "AnatomicalOrientationType": "QUADRUPED"},
     ):
         desk.open(radiograph(**stated))
@@ -168,3 +169,18 @@ def test_a_length_on_a_reformat_of_a_tilted_stack_is_true(desk, made):
     desk.press("D")
     desk.drag((40, -40, -20), (40, 20, -20), pane=2)
     assert sizes(desk) == [about(length_mm=60)]
+
+
+def test_the_list_leads_to_a_measurement_on_another_slice_and_deletes_it(desk, made):
+    listing = desk.open(made("ct")).listing
+    desk.press("D")
+    desk.drag((0, 0, 0), (50, 0, 0))
+    desk.press("PgDown", "A")
+    desk.drag((80, -70, -40), (40, -70, -40))
+    desk.click((80, -30, -40))
+    assert [listing.rows.item(n).text()[:8] for n in (0, 1)] == ["Length 5", "Angle 45"]
+    listing.rows.pressed.emit(listing.rows.model().index(0, 0))
+    assert "Axial 16/31" in desk.text()
+    listing.delete.click()
+    assert [listing.rows.count(), listing.rows.item(0).text()[:5]] == [1, "Angle"]
+    assert not listing.delete.isEnabled()
