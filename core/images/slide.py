@@ -26,6 +26,8 @@ class Slide(ABC):
     """At level 0; `None` if the file gives no plausible size."""
     origin_px: tuple[int, int] = (0, 0)
     """Where pixel (0, 0) lies in the scanner's own level-0 frame, of which only a part is kept."""
+    tile_px: int = 256
+    """The side of its stored tiles: reads that follow them are the quickest."""
     attachments: tuple[str, ...] = ()
     """The names of its label and macro pictures, which may identify the patient."""
 

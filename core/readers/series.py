@@ -65,6 +65,8 @@ class SeriesInfo:
     frame_of_reference: str = ""
     attenuation_corrected: bool = False
     """True only for a PET that is corrected: the one to choose for fusion."""
+    micrograph: bool = False
+    """A lone picture that looks as if it was taken through a microscope."""
 
 
 @dataclass(frozen=True)

@@ -53,6 +53,7 @@ class OpenSlideImage(Slide):
         plausible = low <= across <= high and math.isclose(across, down, rel_tol=0.05)
         self.microns_per_px = (across + down) / 2 if plausible else None
         self._to_srgb = _srgb_transform(handle)
+        self.tile_px = int(self.properties.get("openslide.level[0].tile-width", self.tile_px))
         self.attachments = tuple(sorted(set(handle.associated_images) - {"thumbnail"}))
         direct = self.properties.get("openslide.vendor") in VENDORS
         found = jpeg_levels(file.on_disk()) if direct else {}

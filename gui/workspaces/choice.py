@@ -12,7 +12,9 @@ def workspace_for(host: Host, series: OpenSeries, as_slide: bool | None) -> Work
         from gui.workspaces.radiology.workspace import RadiologyWorkspace
 
         return RadiologyWorkspace(host, series)
-    if isinstance(series.image, Slide) or as_slide:
+    if isinstance(series.image, Slide) or (
+        series.info.micrograph if as_slide is None else as_slide
+    ):
         from gui.workspaces.slide.workspace import SlideWorkspace
 
         return SlideWorkspace(host, series)

@@ -3,21 +3,26 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
-from PySide6.QtCore import QRect, QRectF, Qt
-from PySide6.QtGui import QColor, QImage, QPainter
+import cv2
+import numpy as np
+from PySide6.QtCore import QRectF
+from PySide6.QtGui import QColor, QImage
 
 from core.errors import UnreadableError
 from core.images.slide import Slide
 from core.progress import Progress
 from gui import theme
-from gui.pictures import rgb_image
 
 TILE_PX = 512
 SMALLEST_READ_PX = 128
 """A read that fails is split down to this, so that little more than the damage is lost."""
 MOST_ENLARGEMENT = 1.15
+
+Box = tuple[int, int, int, int]
+"""Left, top, width and height in the pixels of one of the file's levels."""
 
 
 class TileKey(NamedTuple):
@@ -45,6 +50,8 @@ class Pyramid:
     def __init__(self, slide: Slide) -> None:
         self.slide = slide
         self.bounds_px = QRectF(0, 0, slide.levels[0].width_px, slide.levels[0].height_px)
+        # Whole stored tiles, so that none is decoded twice.
+        self.side_px = slide.tile_px * round(TILE_PX / slide.tile_px) or TILE_PX
         self.layers = list(self._layers())
         self.top = TileKey(len(self.layers) - 1, 0, 0)
         """The one tile that holds the whole slide."""
@@ -56,7 +63,7 @@ class Pyramid:
             shrink = 1
             while shrink == 1 or level.downsample * shrink * 1.4 < coarser:
                 yield Layer(index, shrink, level.downsample * shrink)
-                if max(level.width_px, level.height_px) <= TILE_PX * shrink:
+                if max(level.width_px, level.height_px) <= self.side_px * shrink:
                     return
                 shrink *= 2
 
@@ -69,18 +76,23 @@ class Pyramid:
 
     def covering(self, layer: int, region_px: QRectF) -> list[TileKey]:
         """The layer's tiles that touch a region, nearest its centre first."""
-        region = region_px & self._extent_px(layer)
-        if region.isEmpty():
-            return []
-        span = TILE_PX * self.layers[layer].downsample
-        x, y = region_px.center().x() / span - 0.5, region_px.center().y() / span - 0.5
-        keys = (
-            TileKey(layer, column, row)
-            for row in range(int(region.top() / span), math.ceil(region.bottom() / span))
-            for column in range(int(region.left() / span), math.ceil(region.right() / span))
+        scale = self.layers[layer]
+        level, span = self.slide.levels[scale.level], self.side_px * scale.downsample
+        left, top = region_px.x(), region_px.y()
+        width, height = region_px.width(), region_px.height()
+        columns, rows = (
+            range(
+                max(0, math.floor(start / span)),
+                math.ceil(min((start + length) / span, whole / scale.shrink / self.side_px)),
+            )
+            for start, length, whole in (
+                (left, width, level.width_px),
+                (top, height, level.height_px),
+            )
         )
-        present = (key for key in keys if not self._source(key).isEmpty())
-        return sorted(present, key=lambda key: math.hypot(key.column - x, key.row - y))
+        x, y = (left + width / 2) / span - 0.5, (top + height / 2) / span - 0.5
+        keys = (TileKey(layer, column, row) for row, column in product(rows, columns))
+        return sorted(keys, key=lambda key: math.hypot(key.column - x, key.row - y))
 
     def region_px(self, key: TileKey) -> QRectF:
         return self._to_level_0(key.layer, self._source(key))
@@ -94,62 +106,51 @@ class Pyramid:
     def read(self, key: TileKey, progress: Progress) -> Tile:
         """For a worker thread. Memory stays bounded however much the tile covers."""
         layer, source = self.layers[key.layer], self._source(key)
-        image = QImage(_shrunk(source, layer.shrink).size(), QImage.Format.Format_RGB32)
+        columns, rows = (math.ceil(length / layer.shrink) for length in source[2:])
+        image = QImage(columns, rows, QImage.Format.Format_RGB32)
         image.fill(QColor(theme.RAISED))
-        unreadable = []
-        blocks = _split(source, TILE_PX)  # Larger ones hold the interpreter for too long.
-        with QPainter(image) as painter:
-            while blocks:
-                progress.check()
-                block = blocks.pop()
-                place = self._to_level_0(key.layer, block)
-                try:
-                    pixels = self.slide.read(
-                        layer.level,
-                        round(place.x()),
-                        round(place.y()),
-                        block.width(),
-                        block.height(),
-                    )
-                except UnreadableError:
-                    if (side := max(block.width(), block.height())) > SMALLEST_READ_PX:
-                        blocks += _split(block, 1 << (side - 1).bit_length() - 1)
-                    else:
-                        unreadable.append(place)
-                    continue
-                target = _shrunk(block.translated(-source.topLeft()), layer.shrink)
-                smooth = Qt.TransformationMode.SmoothTransformation
-                painter.drawImage(
-                    target.topLeft(), rgb_image(pixels).scaled(target.size(), mode=smooth)
+        # OpenCV lets the window run meanwhile, which Qt's own scaling does not.
+        canvas = np.frombuffer(image.bits(), np.uint8).reshape(rows, columns, 4)
+        unreadable, blocks = [], _split(source, self.side_px)
+        while blocks:
+            progress.check()
+            x, y, width, height = block = blocks.pop()
+            place = self._to_level_0(key.layer, block)
+            try:
+                pixels = self.slide.read(
+                    layer.level, round(place.x()), round(place.y()), width, height
                 )
+            except UnreadableError:
+                if (side := max(width, height)) > SMALLEST_READ_PX:
+                    blocks += _split(block, math.ceil(side / 2))
+                else:
+                    unreadable.append(place)
+                continue
+            x, y = x - source[0], y - source[1]
+            target = canvas[
+                y // layer.shrink : math.ceil((y + height) / layer.shrink),
+                x // layer.shrink : math.ceil((x + width) / layer.shrink),
+            ]
+            if layer.shrink > 1:
+                pixels = cv2.resize(pixels, target.shape[1::-1], interpolation=cv2.INTER_AREA)
+            target[:] = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGRA)
         return Tile(image, tuple(unreadable))
 
-    def _level_rect(self, layer: int) -> QRect:
-        level = self.slide.levels[self.layers[layer].level]
-        return QRect(0, 0, level.width_px, level.height_px)
+    def _source(self, key: TileKey) -> Box:
+        layer = self.layers[key.layer]
+        level, side = self.slide.levels[layer.level], self.side_px * layer.shrink
+        x, y = key.column * side, key.row * side
+        return x, y, min(side, level.width_px - x), min(side, level.height_px - y)
 
-    def _extent_px(self, layer: int) -> QRectF:
-        return self._to_level_0(layer, self._level_rect(layer))
-
-    def _source(self, key: TileKey) -> QRect:
-        side = TILE_PX * self.layers[key.layer].shrink
-        return QRect(key.column * side, key.row * side, side, side) & self._level_rect(key.layer)
-
-    def _to_level_0(self, layer: int, rect: QRect) -> QRectF:
+    def _to_level_0(self, layer: int, box: Box) -> QRectF:
         scale = self.slide.levels[self.layers[layer].level].downsample
-        return QRectF(
-            rect.x() * scale, rect.y() * scale, rect.width() * scale, rect.height() * scale
-        )
+        return QRectF(*(value * scale for value in box))
 
 
-def _split(rect: QRect, side: int) -> list[QRect]:
+def _split(box: Box, side: int) -> list[Box]:
+    left, top, width, height = box
     return [
-        QRect(x, y, side, side) & rect
-        for y in range(rect.top(), rect.bottom() + 1, side)
-        for x in range(rect.left(), rect.right() + 1, side)
+        (left + x, top + y, min(side, width - x), min(side, height - y))
+        for y in range(0, height, side)
+        for x in range(0, width, side)
     ]
-
-
-def _shrunk(rect: QRect, factor: int) -> QRect:
-    width, height = math.ceil(rect.width() / factor), math.ceil(rect.height() / factor)
-    return QRect(rect.x() // factor, rect.y() // factor, width, height)
