@@ -59,6 +59,19 @@ class Heatmap:
 
 
 @dataclass(frozen=True, eq=False)
+class Looks:
+    """How each frame of a `ScoreTrack` looks. Black and false for one without a score."""
+
+    colours: np.ndarray
+    """(frames, 3) uint8: the mean RGB of the field of view."""
+    dark: np.ndarray
+    obscured: np.ndarray
+    """Mostly hidden by debris or glare."""
+    repeats: np.ndarray
+    """Nearly identical to the last frame before it that is not itself a repeat."""
+
+
+@dataclass(frozen=True, eq=False)
 class ScoreTrack:
     label: str
     scores: np.ndarray
@@ -66,6 +79,7 @@ class ScoreTrack:
     threshold: float
     unreadable: np.ndarray
     """True for each frame that could not be read."""
+    looks: Looks | None = None
 
 
 @dataclass(frozen=True, eq=False)

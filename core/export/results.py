@@ -125,10 +125,14 @@ def _finding_record(finding: Finding) -> dict[str, Any]:
 
 
 def _write_scores(path: Path, track: ScoreTrack, evidence: str | None) -> None:
+    views = np.full(len(track.scores), "", object)
+    if track.looks:
+        views[track.looks.dark], views[track.looks.obscured] = "dark", "obscured"
+    views[track.unreadable] = "unreadable"
     rows = (
-        (frame, None, None, evidence)
+        (frame, None, None, evidence, view)
         if np.isnan(score)
-        else (frame, float(score), int(score >= track.threshold), evidence)
-        for frame, score in enumerate(track.scores)
+        else (frame, float(score), int(score >= track.threshold), evidence, view)
+        for frame, (score, view) in enumerate(zip(track.scores, views, strict=True))
     )
-    write_table(path, ("frame", "probability", "flagged", "evidence"), rows)
+    write_table(path, ("frame", "probability", "flagged", "evidence", "poor_view"), rows)

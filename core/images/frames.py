@@ -13,6 +13,10 @@ class FrameSequence(ABC):
     columns: int
     frames_per_second: float | None = None
     """The file's playback rate, which need not be the rate of capture."""
+    captured_s: np.ndarray | None = None
+    """When each frame was captured, from the first, if the file holds true timestamps."""
+    seeks_quickly = True
+    """False if reaching a frame means decoding all those before it."""
 
     @abstractmethod
     def __len__(self) -> int: ...

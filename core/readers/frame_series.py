@@ -1,6 +1,6 @@
 """A series that opens as a sequence of frames, and the thumbnail that every series shares."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 
 import cv2
@@ -10,6 +10,12 @@ from core.errors import UnreadableError
 from core.images.frames import FrameSequence
 from core.progress import Progress
 from core.readers.series import Series, SeriesInfo
+from core.readers.sources import File
+
+
+class FramesInFiles(FrameSequence):
+    files: Sequence[File]
+    """In order. Together their bytes decide every frame."""
 
 
 class FrameSeries(Series):

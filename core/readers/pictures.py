@@ -10,9 +10,9 @@ import numpy as np
 from PIL import Image
 
 from core.errors import UnreadableError
-from core.images.frames import FrameSequence
+from core.images.micrograph import looks_like_micrograph
 from core.readers import limits
-from core.readers.frame_series import FrameSeries, fitted
+from core.readers.frame_series import FrameSeries, FramesInFiles, fitted
 from core.readers.series import Kind, Series, SeriesInfo
 from core.readers.sources import READ_ERRORS, File, series_key
 
@@ -25,17 +25,17 @@ _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
 _ENDINGS = {b"\xff\xd8": b"\xff\xd9", b"\x89P": b"IEND\xaeB`\x82"}
 
 
-class Pictures(FrameSequence):
+class Pictures(FramesInFiles):
     """A picture of another size than the first is scaled to fit it, on black."""
 
     def __init__(self, files: Sequence[File], rows: int, columns: int) -> None:
-        self._files, self.rows, self.columns = files, rows, columns
+        self.files, self.rows, self.columns = files, rows, columns
 
     def __len__(self) -> int:
-        return len(self._files)
+        return len(self.files)
 
     def frame(self, number: int) -> np.ndarray | None:
-        picture = _decode(self._files[number])
+        picture = _decode(self.files[number])
         if picture is None or picture.shape[:2] == (self.rows, self.columns):
             return picture
         picture = fitted(picture, self.rows, self.columns)
@@ -77,6 +77,7 @@ def _series(source: Path, files: Sequence[File], first: np.ndarray) -> Series:
         rows,
         columns,
         len(files),
+        micrograph=len(files) == 1 and looks_like_micrograph(first),
     )
     return FrameSeries(info, lambda: Pictures(files, rows, columns))
 

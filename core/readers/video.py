@@ -11,8 +11,7 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from core.images.frames import FrameSequence
-from core.readers.frame_series import FrameSeries
+from core.readers.frame_series import FrameSeries, FramesInFiles
 from core.readers.series import Kind, Series, SeriesInfo
 from core.readers.sources import READ_ERRORS, File, series_key, unreadable
 from core.readers.video_index import (
@@ -85,8 +84,10 @@ class _Decoder:
         self._held, self._skipped_from = -1, 0
 
 
-class Video(FrameSequence):
-    def __init__(self, opener: Opener, index: VideoIndex) -> None:
+class Video(FramesInFiles):
+    def __init__(self, file: File, opener: Opener, index: VideoIndex) -> None:
+        self.files = (file,)
+        self.seeks_quickly = index.times_ms is not None
         self._opener, self._index = opener, index
         self.rows, self.columns = index.rows, index.columns
         self.frames_per_second = index.frames_per_second
@@ -130,4 +131,4 @@ def video_series(file: File) -> tuple[Series, str]:
     index = index_video(file.path, opener)
     path, size = file.path, (index.rows, index.columns, index.frames)
     info = SeriesInfo(series_key(file.name), Kind.FRAMES, path, path.name, *size)
-    return FrameSeries(info, lambda: Video(opener, index)), index.damage
+    return FrameSeries(info, lambda: Video(file, opener, index)), index.damage

@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Generator
 from contextlib import closing
 from dataclasses import astuple
 from itertools import islice
@@ -10,23 +11,23 @@ from itertools import islice
 import numpy as np
 
 from core.analyses.analysis import Analysis, Request
-from core.analyses.bleeding.episodes import find_episodes
-from core.analyses.bleeding.field import INPUT_PX, Field
+from core.analyses.bleeding.cache import ScoreCache
+from core.analyses.bleeding.field import Field
+from core.analyses.bleeding.screening import HEAT_SHAPE, Scored, blank_rows, blocks_of, screen
+from core.analyses.episodes import Episode, find_episodes, poor_stretches
 from core.analyses.findings import Finding, Result
-from core.analyses.overlays import Heatmap, ScoreTrack
+from core.analyses.overlays import Heatmap, Looks, ScoreTrack
 from core.errors import CapsightError
 from core.images.frames import FrameSequence
 from core.progress import Progress
 from core.readers.series import Kind
-from core.runtime.prefetch import prefetched
 from core.runtime.runtime import Runtime
 
 LABEL = "Suspected blood"
-FRAME_SHAPE = (INPUT_PX, INPUT_PX, 3)
-HEAT_SHAPE = (INPUT_PX // 4, INPUT_PX // 4)
-FAINTEST_HEAT = 0.1
+POOR_VIEW = "The view is dark or obscured."
 FIELD_SAMPLES = 8
 PARTIAL_EVERY_S = 0.25
+STRETCHES_NAMED = 3
 
 
 class BleedingAnalysis(Analysis):
@@ -41,81 +42,147 @@ class BleedingAnalysis(Analysis):
             return "This series is not an endoscopy video or a folder of frames."
         if series.info.is_dicom:
             return request.modality_misfit("frames", "ES", "endoscopy")
+        if series.info.micrograph and not request.vouched:
+            return "This picture does not look like endoscopy."
         return None
 
     def runs_unasked(self, runtime: Runtime) -> bool:
         """Even when experimental: it only orders the frames, and the reader sees them all."""
         return True
 
-    def _analyse(self, request: Request, runtime: Runtime, progress: Progress) -> Result:
+    def is_remembered(self, request: Request, runtime: Runtime) -> bool:
         frames = request.inputs["frames"].image
+        if not isinstance(frames, FrameSequence):
+            return False
+        cache = ScoreCache(frames, runtime.models.card(self.id))
+        field = cache.field()
+        return bool(field and all(cache.block(field, block) for block in blocks_of(len(frames))))
+
+    def _analyse(self, request: Request, runtime: Runtime, progress: Progress) -> Result:
+        series = request.inputs["frames"]
+        frames, card = series.image, runtime.models.card(self.id)
         assert isinstance(frames, FrameSequence)
-        card, engine = runtime.models.card(self.id), runtime.engine(self.id)
-        field, total = _field_of(frames), len(frames)
-        heatmap = Heatmap("Likelihood of blood", astuple(field), HEAT_SHAPE)
-        scores, seen = np.full(total, np.nan, np.float32), 0
+        threshold = card.threshold if request.threshold is None else request.threshold
+        with closing(ScoreCache(frames, card)) as cache:
+            cache.identify(progress)
+            field = cache.field() or _field_of(frames, cache)
+            tally = _Tally(len(frames), field)
 
-        def result() -> Result:
-            unreadable = np.isnan(scores) & (np.arange(total) < seen)
-            track = ScoreTrack(LABEL, scores.copy(), card.threshold, unreadable)
-            findings = self._findings(request.inputs["frames"].info.key, track)
-            reason = (
-                f"{unreadable.sum()} of {total} frames could not be read and were not analysed."
-            )
-            reason = reason if unreadable.any() else ""
-            return self._result(request, runtime, findings, (track, heatmap), reason)
+            def result() -> Result:
+                track = tally.track(threshold)
+                findings = tuple(
+                    self._finding(series.info.key, track, episode)
+                    for episode in find_episodes(track.scores, threshold)
+                )
+                return self._result(request, runtime, findings, (track, tally.heat), _gaps(track))
 
-        reported = -math.inf
-        batches = _batches(frames, field, lambda: engine.batch_size(FRAME_SHAPE))
-        with closing(prefetched(batches)) as coming:
-            for numbers, inputs in coming:
-                outputs = engine(inputs)
-                scores[numbers] = card.probabilities(outputs["scores"])
-                for number, heat in zip(numbers, _heat_levels(outputs["heat"]), strict=True):
-                    heatmap.put(number, heat)
-                seen = numbers[-1] + 1
-                progress.step(seen, total)
-                if time.monotonic() - reported > PARTIAL_EVERY_S:
-                    progress.partial(result())
-                    reported = time.monotonic()
-        seen = total
-        return result()
+            missing = []
+            for block in blocks_of(len(frames)):
+                progress.check()
+                if (kept := cache.block(field, block)) and _still_unreadable(frames, kept):
+                    tally.add(kept)
+                else:
+                    missing.append(block)
+            if not missing:
+                return result()
+            if tally.done:
+                progress.partial(result())
+            reported = -math.inf
+            with closing(self._score(frames, missing, field, runtime, cache)) as batches:
+                for batch in batches:
+                    tally.add(batch)
+                    progress.step(tally.done, len(frames))
+                    if time.monotonic() - reported > PARTIAL_EVERY_S:
+                        progress.partial(result())
+                        reported = time.monotonic()
+            return result()
 
-    def _findings(self, series_key: str, track: ScoreTrack) -> tuple[Finding, ...]:
-        return tuple(
-            Finding(
-                id=f"{self.id}:{series_key}:{episode.first}",
-                label=LABEL,
-                probability=float(track.scores[episode.best]),
-                measurements={"flagged_frames": episode.flagged},
-                frames=(episode.first, episode.last),
-                key_frame=episode.best,
-            )
-            for episode in find_episodes(track.scores, track.threshold)
+    def _score(
+        self,
+        frames: FrameSequence,
+        blocks: list[range],
+        field: Field,
+        runtime: Runtime,
+        cache: ScoreCache,
+    ) -> Generator[Scored, None, None]:
+        """Each block goes into the cache as its last batch arrives."""
+        engine, card = runtime.engine(self.id), runtime.models.card(self.id)
+        begun = defaultdict[range, list[Scored]](list)
+        with closing(screen(frames, blocks, field, engine, card)) as batches:
+            for batch in batches:
+                block = next(block for block in blocks if batch.start in block)
+                begun[block].append(batch)
+                if batch.start + len(batch.rows) == block.stop:
+                    cache.keep_block(field, block, begun.pop(block))
+                yield batch
+
+    def _finding(self, series_key: str, track: ScoreTrack, episode: Episode) -> Finding:
+        assert track.looks
+        poor = track.looks.dark[episode.best] or track.looks.obscured[episode.best]
+        return Finding(
+            id=f"{self.id}:{series_key}:{episode.first}",
+            label=LABEL,
+            probability=float(track.scores[episode.best]),
+            measurements={"flagged_frames": episode.flagged},
+            frames=(episode.first, episode.last),
+            key_frame=episode.best,
+            caution=POOR_VIEW if poor else "",
         )
 
 
-def _field_of(frames: FrameSequence) -> Field:
-    numbers = np.unique(np.linspace(0, len(frames) - 1, FIELD_SAMPLES).astype(int)).tolist()
+class _DeflatedHeatmap(Heatmap):
+    def put_deflated(self, scored: Scored) -> None:
+        self._packed.update((n, heat) for n, heat in enumerate(scored.heats, scored.start) if heat)
+
+
+class _Tally:
+    """All that is known of a study so far."""
+
+    def __init__(self, frames: int, field: Field) -> None:
+        self.heat = _DeflatedHeatmap("Likelihood of blood", astuple(field), HEAT_SHAPE)
+        self.done = 0
+        self._rows, self._tried = blank_rows(frames), np.zeros(frames, bool)
+
+    def add(self, scored: Scored) -> None:
+        own = slice(scored.start, scored.start + len(scored.rows))
+        self._rows[own], self._tried[own] = scored.rows, True
+        self.heat.put_deflated(scored)
+        self.done += len(scored.rows)
+
+    def track(self, threshold: float) -> ScoreTrack:
+        scores, *looks = (
+            self._rows[name].copy() for name in ("score", "colour", "dark", "obscured", "repeats")
+        )
+        return ScoreTrack(LABEL, scores, threshold, np.isnan(scores) & self._tried, Looks(*looks))
+
+
+def _field_of(frames: FrameSequence, cache: ScoreCache) -> Field:
+    reach = len(frames) if frames.seeks_quickly else min(len(frames), 1000)
+    numbers = np.unique(np.linspace(0, reach - 1, FIELD_SAMPLES).astype(int)).tolist()
     samples = [frame for frame in map(frames.frame, numbers) if frame is not None]
     samples = samples or list(islice((f for f in frames.stream() if f is not None), 1))
     if not samples:
         raise CapsightError("None of the frames could be read.")
-    return Field.find(samples)
+    cache.keep_field(field := Field.find(samples))
+    return field
 
 
-def _batches(
-    frames: FrameSequence, field: Field, size: Callable[[], int]
-) -> Iterator[tuple[list[int], np.ndarray]]:
-    readable = (
-        (number, field.network_input(frame))
-        for number, frame in enumerate(frames.stream())
-        if frame is not None
-    )
-    while batch := list(islice(readable, size())):
-        yield [number for number, _ in batch], np.stack([frame for _, frame in batch])
+def _still_unreadable(frames: FrameSequence, kept: Scored) -> bool:
+    """Frames that failed only because a disc or a share was away are scored after all."""
+    failed = kept.start + np.flatnonzero(np.isnan(kept.rows["score"]))
+    return all(frames.frame(number) is None for number in failed.tolist())
 
 
-def _heat_levels(logits: np.ndarray) -> np.ndarray:
-    heat = 0.5 + 0.5 * np.tanh(logits / 2)
-    return np.where(heat < FAINTEST_HEAT, 0, heat * 255).astype(np.uint8)
+def _gaps(track: ScoreTrack) -> str:
+    """Where a low score does not mean that there is no blood."""
+    assert track.looks
+    total, sentences = len(track.scores), []
+    if unreadable := track.unreadable.sum():
+        sentences.append(
+            f"{unreadable:,} of {total:,} frames could not be read and were not analysed."
+        )
+    if stretches := sorted(poor_stretches(track.looks), key=lambda one: -one.frames):
+        named = [f"{one.first}–{one.last} ({one.cause})" for one in stretches[:STRETCHES_NAMED]]
+        more = f" and {len(stretches) - len(named):,} more" if len(stretches) > len(named) else ""
+        sentences.append(f"Poor view, where blood may be missed: frames {', '.join(named)}{more}.")
+    return " ".join(sentences)

@@ -12,14 +12,16 @@ from core.errors import UnreadableError
 from core.images.frames import FrameSequence
 from core.readers.dicom import pixels, values
 from core.readers.dicom.instance import Frame, Instance, fragments
+from core.readers.frame_series import FramesInFiles
 from core.readers.sources import READ_ERRORS, unreadable
 from core.readers.video import Video
 from core.readers.video_index import index_video
 
 
-class _StoredFrames(FrameSequence):
+class _StoredFrames(FramesInFiles):
     def __init__(self, instances: Sequence[Instance]) -> None:
         attributes = instances[0].attributes
+        self.files = [one.file for one in instances]
         self._frames = [
             Frame(one, index, one.attributes)
             for one in instances
@@ -91,4 +93,4 @@ def open_clip(instances: Sequence[Instance]) -> FrameSequence:
         except READ_ERRORS as error:
             raise unreadable(first.file.path, error) from error
 
-    return Video(opener, index_video(first.file.path, opener))
+    return Video(first.file, opener, index_video(first.file.path, opener))

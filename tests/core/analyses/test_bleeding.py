@@ -3,14 +3,12 @@ from dataclasses import astuple
 import cv2
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from core.analyses.bleeding.episodes import Episode, find_episodes
 from core.analyses.bleeding.field import Field
 from core.analyses.registry import ANALYSES
 from core.errors import CancelledError
 from core.images.frames import FrameSequence
+from core.images.outlines import outlines
 from core.progress import Progress
 from core.readers.series import OpenSeries
 
@@ -97,8 +95,8 @@ def test_scores_stream_and_the_run_can_be_cancelled(capsule, runtime):
     with pytest.raises(CancelledError):
         BLEEDING.run(BLEEDING.request(capsule), runtime, progress)
     track = partials[0].overlays[0]
-    assert np.isfinite(track.scores[0])
-    assert np.isnan(track.scores[-1])
+    assert np.isfinite(track.scores).any()
+    assert np.isnan(track.scores).any()
     assert not track.unreadable.any()
 
 
@@ -116,14 +114,52 @@ def test_dark_lumen_at_the_edge_does_not_shrink_the_field():
     assert astuple(Field.find([frame])) == pytest.approx((0, 0, 224, 224), abs=2)
 
 
-def test_episodes_bridge_short_gaps_and_keep_single_frames():
-    scores = np.zeros(40)
-    scores[[3, 4, 8, 30, 31]] = 0.6, 0.7, 0.6, 0.9, np.nan
-    assert find_episodes(scores, 0.5) == [Episode(30, 30, 30, 1), Episode(3, 8, 4, 3)]
+def test_dark_and_obscured_stretches_are_reported_and_still_scored(capsule, analyse):
+    clear = capsule.image.frame(10)
+    bile = (clear.mean(2, keepdims=True) * (1.1, 1.1, 0.4)).astype(np.uint8)
+    result = analyse([clear] * 6 + [clear // 8] * 7 + [clear] * 6 + [bile] * 5)
+    track = result.overlays[0]
+    assert "frames 6–12 (dark), 19–23 (obscured)." in result.reason
+    assert np.isfinite(track.scores).all()
+    assert track.looks.colours[0] == pytest.approx(clear[60:260, 60:260].mean((0, 1)), rel=0.25)
 
 
-@given(st.lists(st.floats(0, 1), max_size=60))
-def test_every_flagged_frame_is_in_exactly_one_episode(scores):
-    episodes = find_episodes(np.array(scores), 0.7)
-    for frame in np.flatnonzero(np.array(scores) >= 0.7):
-        assert sum(one.first <= frame <= one.last for one in episodes) == 1
+def test_noise_is_a_repeat_but_a_new_speck_and_slow_drift_are_not(capsule, analyse):
+    still = capsule.image.frame(10)
+    noisy = cv2.add(still, np.random.default_rng(0).integers(0, 6, still.shape, np.uint8))
+    speck = cv2.circle(still.copy(), (230, 110), 4, (150, 30, 25), -1)
+    assert analyse([still, noisy, speck]).overlays[0].looks.repeats.tolist() == [0, 1, 0]
+    fading = [cv2.subtract(still, (4 * step,) * 3) for step in range(5)]
+    assert analyse(fading).overlays[0].looks.repeats.tolist() == [0, 1, 1, 0, 1]
+
+
+def test_two_bleeds_in_one_frame_each_have_an_outline(capsule, analyse):
+    frame, centres = capsule.image.frame(10).copy(), [(230, 110), (90, 200)]
+    for centre in centres:
+        cv2.circle(frame, centre, 12, (150, 30, 25), -1)
+    heatmap = analyse([frame]).overlays[1]
+    corner, size = np.reshape(heatmap.bounds_px, (2, 2))
+    drawn = [(corner + size * one).astype(np.float32) for one in outlines(heatmap.at(0), 128)]
+    around = [
+        [index for index, one in enumerate(drawn) if cv2.pointPolygonTest(one, centre, False) > 0]
+        for centre in centres
+    ]
+    assert len(around[0]) == len(around[1]) == 1
+    assert around[0] != around[1]
+
+
+@pytest.mark.parametrize("seeks_quickly", [True, False])
+def test_several_workers_score_as_one_does(capsule, runtime, seeks_quickly):
+    import torch
+
+    frames, scores = Frames(list(capsule.image.stream(40))), []
+    frames.seeks_quickly, before = seeks_quickly, torch.get_num_threads()
+    try:
+        for threads in (1, 3):
+            torch.set_num_threads(threads)
+            result = BLEEDING.run(BLEEDING.request(OpenSeries(capsule.info, frames)), runtime)
+            scores.append(result.overlays[0].scores)
+            assert torch.get_num_threads() == threads
+    finally:
+        torch.set_num_threads(before)
+    assert scores[0] == pytest.approx(scores[1], abs=0.02)
