@@ -39,6 +39,16 @@ class Slide(ABC):
         Safe to call from any thread. Raises `UnreadableError` for a damaged region alone.
         """
 
+    def read_shrunk(
+        self, level: int, x_px: int, y_px: int, width: int, height: int, shrink: int
+    ) -> np.ndarray:
+        """As `read`, averaged down `shrink` times. A part of a pixel at the edge counts as one."""
+        import cv2
+
+        size = -(-width // shrink), -(-height // shrink)
+        pixels = self.read(level, x_px, y_px, width, height)
+        return pixels if shrink == 1 else cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
+
     def attachment(self, name: str) -> np.ndarray:
         """One of `attachments`, as uint8 RGB."""
         raise KeyError(name)

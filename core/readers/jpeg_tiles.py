@@ -1,5 +1,6 @@
 """A slide's JPEG tiles, decoded straight from its TIFF: several times as fast as OpenSlide."""
 
+import math
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -29,15 +30,25 @@ class JpegLevel:
     """What stands in the place of each tile's start marker."""
     is_rgb: bool
 
-    def read(self, x: int, y: int, width: int, height: int) -> np.ndarray | None:
-        """In this level's pixels. `None` if a tile is missing or odd: OpenSlide is the judge."""
+    def read(self, x: int, y: int, width: int, height: int, shrink: int) -> np.ndarray | None:
+        """In this level's pixels. `None` if a tile is missing or odd: OpenSlide is the judge.
+
+        The decoder itself shrinks by 2, 4 or 8, which saves it most of its work.
+        """
         across, down = self.tile_width_px, self.tile_height_px
-        left, right = max(x, 0), min(x + width, self.width_px)
-        top, bottom = max(y, 0), min(y + height, self.height_px)
+        if math.gcd(8, x, y, across, down) % shrink:
+            return None
+        most_bytes = 8 * across * down
+        x, y, width, height, across, down, level_width, level_height = (
+            -(-value // shrink)
+            for value in (x, y, width, height, across, down, self.width_px, self.height_px)
+        )
+        left, right = max(x, 0), min(x + width, level_width)
+        top, bottom = max(y, 0), min(y + height, level_height)
         pixels = np.full((height, width, 3), 255, np.uint8)
         if left >= right or top >= bottom:
             return pixels
-        columns = -(-self.width_px // across)
+        columns = -(-level_width // across)
         corners = product(
             range(top // down * down, bottom, down), range(left // across * across, right, across)
         )
@@ -46,7 +57,9 @@ class JpegLevel:
                 for tile_y, tile_x in corners:
                     number = tile_y // down * columns + tile_x // across
                     file.seek(self.offsets[number])
-                    tile = self._decode(file.read(min(self.sizes[number], 8 * across * down)))
+                    tile = self._decode(
+                        file.read(min(self.sizes[number], most_bytes)), down, across
+                    )
                     x0, x1 = max(left, tile_x), min(right, tile_x + across)
                     y0, y1 = max(top, tile_y), min(bottom, tile_y + down)
                     part = tile[y0 - tile_y : y1 - tile_y, x0 - tile_x : x1 - tile_x]
@@ -55,14 +68,16 @@ class JpegLevel:
             return None
         return pixels
 
-    def _decode(self, stored: bytes) -> np.ndarray:
+    def _decode(self, stored: bytes, rows: int, columns: int) -> np.ndarray:
         # A JFIF marker would overrule ours.
         if not stored.startswith(_START) or (self.is_rgb and stored[6:10] == b"JFIF"):
             raise ValueError
-        room = np.empty((self.tile_height_px, self.tile_width_px, 3), np.uint8)
+        jpeg = self.header + stored[2:]
+        if simplejpeg.decode_jpeg_header(jpeg)[:2] != (self.tile_height_px, self.tile_width_px):
+            raise ValueError
         # Strict, because libjpeg otherwise paints over damage and only warns.
-        tile = simplejpeg.decode_jpeg(self.header + stored[2:], buffer=room, strict=True)
-        if tile.shape != room.shape:
+        tile = simplejpeg.decode_jpeg(jpeg, min_height=rows, min_width=columns, strict=True)
+        if tile.shape != (rows, columns, 3):
             raise ValueError
         return tile
 

@@ -60,16 +60,23 @@ class OpenSlideImage(Slide):
         self._jpeg_levels = [found.get(size) for size in handle.level_dimensions]
 
     def read(self, level: int, x_px: int, y_px: int, width: int, height: int) -> np.ndarray:
+        return self.read_shrunk(level, x_px, y_px, width, height, 1)
+
+    def read_shrunk(
+        self, level: int, x_px: int, y_px: int, width: int, height: int, shrink: int
+    ) -> np.ndarray:
         corner = x_px + self.origin_px[0], y_px + self.origin_px[1]
         handle = self._handle
         if handle is None:
             raise UnreadableError(self._file.path, "the slide has been closed")
         tiles, downsample = self._jpeg_levels[level], self.levels[level].downsample
         x, y = (round(value / downsample) for value in corner)
-        if tiles and (pixels := tiles.read(x, y, width, height)) is not None:
+        if tiles and (pixels := tiles.read(x, y, width, height, shrink)) is not None:
             if not self._to_srgb:
                 return pixels
             region = Image.fromarray(pixels).convert("RGBA")
+        elif shrink > 1:
+            return super().read_shrunk(level, x_px, y_px, width, height, shrink)
         else:
             try:
                 region = handle.read_region(corner, level, (width, height))

@@ -29,9 +29,9 @@ class Asked:
     microns_per_px: float | None = None
 
 
-ANNOTATIONS = RecordKind("slide annotation", Annotation)
-PIXEL_SIZE = RecordKind("slide pixel size", PixelSize)
-ASKED = RecordKind("slide request", Asked)
+ANNOTATIONS = RecordKind("slide.annotation", Annotation)
+PIXEL_SIZE = RecordKind("slide.pixel_size", PixelSize)
+ASKED = RecordKind("slide.request", Asked)
 
 
 class SlideNotes:

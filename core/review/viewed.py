@@ -23,7 +23,7 @@ class PackedGrid:
     text: str
 
 
-VIEWED = RecordKind("slide viewed areas", PackedGrid)
+VIEWED = RecordKind("slide.viewed", PackedGrid)
 
 
 class ViewedAreas:

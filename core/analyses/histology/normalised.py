@@ -27,4 +27,10 @@ class NormalisedSlide(Slide):
             self._slide, self._stains = slide, Section(slide, scale, FIT_SCALE).stains()
 
     def read(self, level: int, x_px: int, y_px: int, width: int, height: int) -> np.ndarray:
-        return self._stains.normalise(self._slide.read(level, x_px, y_px, width, height))
+        return self.read_shrunk(level, x_px, y_px, width, height, 1)
+
+    def read_shrunk(
+        self, level: int, x_px: int, y_px: int, width: int, height: int, shrink: int
+    ) -> np.ndarray:
+        pixels = self._slide.read_shrunk(level, x_px, y_px, width, height, shrink)
+        return self._stains.normalise(pixels)

@@ -16,6 +16,7 @@ from core.review.annotations import Annotation, Shape, measure, size_of
 from gui import wording
 from gui.jobs import Lane
 from gui.panels.form import Form, number
+from gui.panels.question import Question
 from gui.pictures import rgb_image
 from gui.widgets import column, label, row
 from gui.workspaces.base import Host
@@ -67,6 +68,13 @@ def ask_properties(pane: Pane) -> None:
 
     fields = {"Name": annotation.name, "Class": annotation.classification}
     Form(pane, "Annotation", "A class that is new joins the list.", fields, apply)
+
+
+def ask_delete_all(pane: Pane) -> None:
+    everything = dict.fromkeys(pane.notes.annotations)
+    title = f"Delete {wording.count(len(everything), 'annotation')}?"
+    text = "Undo brings them back only while this slide stays open."
+    Question(pane, title, text, "Delete", lambda: pane.change(everything))
 
 
 def show_attachments(host: Host, pane: Pane) -> None:

@@ -70,7 +70,7 @@ def annotations(workspace: "SlideWorkspace", menu: QMenu) -> None:
     _add(menu, "Import GeoJSON…", partial(dialogs.ask_import, host, pane))
     _add(menu, "Export GeoJSON…", partial(dialogs.ask_export, host, pane), enabled=some)
     menu.addSeparator()
-    _add(menu, "Delete all", partial(pane.change, dict.fromkeys(pane.notes.annotations)), some)
+    _add(menu, "Delete all…", partial(dialogs.ask_delete_all, pane), some)
 
 
 def view(workspace: "SlideWorkspace", menu: QMenu) -> None:

@@ -266,10 +266,10 @@ class Pane(SlideView):
         rings = figure.rings
         if annotation.shape is Shape.ELLIPSE:
             rings = [QPolygonF([QPointF(*corner) for corner in annotation.points_px])]
-        corners = QPolygonF([corner for ring in rings for corner in ring.toList()])
-        small = annotation.shape is Shape.POINTS or corners.size() > 24
+        small = annotation.shape is Shape.POINTS or rings[0].size() > 24
         painter.save()
-        draw_dots(painter, to_screen.map(corners), QColor("white"), 3 if small else 6)
+        for ring in rings:
+            draw_dots(painter, to_screen.map(ring), QColor("white"), 4 if small else 6)
         painter.restore()
 
     def _draw_captions(self, painter: QPainter, seen_px: QRectF) -> None:

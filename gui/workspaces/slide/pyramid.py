@@ -117,8 +117,8 @@ class Pyramid:
             x, y, width, height = block = blocks.pop()
             place = self._to_level_0(key.layer, block)
             try:
-                pixels = self.slide.read(
-                    layer.level, round(place.x()), round(place.y()), width, height
+                pixels = self.slide.read_shrunk(
+                    layer.level, round(place.x()), round(place.y()), width, height, layer.shrink
                 )
             except UnreadableError:
                 if (side := max(width, height)) > SMALLEST_READ_PX:
@@ -131,7 +131,7 @@ class Pyramid:
                 y // layer.shrink : math.ceil((y + height) / layer.shrink),
                 x // layer.shrink : math.ceil((x + width) / layer.shrink),
             ]
-            if layer.shrink > 1:
+            if pixels.shape[:2] != target.shape[:2]:  # The block starts within a shrunk pixel.
                 pixels = cv2.resize(pixels, target.shape[1::-1], interpolation=cv2.INTER_AREA)
             target[:] = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGRA)
         return Tile(image, tuple(unreadable))

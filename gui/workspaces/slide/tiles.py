@@ -1,5 +1,6 @@
 """The tiles in memory, and the reading of those that the view wants next."""
 
+import os
 from collections.abc import Sequence
 from functools import partial
 
@@ -12,8 +13,8 @@ from gui.jobs import Job, JobRunner
 from gui.workspaces.slide.pyramid import Pyramid, Tile, TileKey
 
 CACHE_BYTES = 256 * 2**20
-READS_AT_ONCE = 6
-"""More than there are threads, so that none waits for the window between tiles."""
+READS_AT_ONCE = min(max(os.cpu_count() or 2, 2), 6)
+"""No more than the cores, or the window would queue behind its own readers."""
 
 
 class TileStore(QObject):

@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
+import cv2
 import numpy as np
 import openslide
 import pytest
@@ -119,6 +120,16 @@ def test_jpeg_tiles_are_decoded_directly_to_the_same_pixels(tmp_path, monkeypatc
     places = [(0, 200, 250, 400, 30), (0, -9, -5, 40, 40), (0, 900, 650, 300, 90), (1, 8, 4, 99, 9)]
     places += [(0, 1001, 0, 9, 9)]
     assert_reads_as_openslide_does(textured(tmp_path / "a.tiff"), monkeypatch, places)
+
+
+@pytest.mark.parametrize(("x_px", "shrink"), [(256, 2), (512, 8), (3, 2), (256, 16)])
+def test_a_shrunk_read_is_the_average_of_a_whole_one(tmp_path, x_px, shrink):
+    coarse = np.random.default_rng(0).integers(0, 256, (12, 16, 3), np.uint8)
+    write_pyramid(tmp_path / "a.tiff", cv2.resize(coarse, (1001, 701)), 0.5)
+    slide, place = opened(tmp_path / "a.tiff"), (0, x_px, 128, 480, 256)
+    expected = cv2.resize(slide.read(*place), None, None, 1 / shrink, 1 / shrink, cv2.INTER_AREA)
+    assert np.abs(slide.read_shrunk(*place, shrink).astype(int) - expected).mean() < 1.5
+    assert slide.read_shrunk(0, 512, 512, 489, 189, shrink).shape[0] == -(-189 // shrink)
 
 
 def test_aperio_tiles_are_not_taken_for_ycbcr(data, monkeypatch):
