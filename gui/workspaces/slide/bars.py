@@ -79,7 +79,7 @@ class ZoomBar(QWidget):
         }
         fit = tool_button("Fit", lambda: workspace.pane.fit(), tip="The whole slide (0)")
         self.magnification = ElidedLabel(role="muted")
-        self.magnification.setFixedWidth(92)
+        self.magnification.setFixedWidth(100)
         self.rotation = slider("Rotation", -180, 180, 0)
         self.rotation.setFixedWidth(70)
         self.rotation.setPageStep(15)
@@ -98,7 +98,7 @@ class ZoomBar(QWidget):
         self.pixel_size.setMinimumWidth(60)
         turning = label("↻", "muted"), self.rotation, self.angle
         layout = row(
-            row(*buttons, spacing=0), self.magnification, *turning, self.position, self.pixel_size
+            row(*buttons, spacing=2), self.magnification, *turning, self.position, self.pixel_size
         )
         layout.setStretchFactor(self.position, 1)
         self.setLayout(layout)

@@ -18,7 +18,7 @@ from gui.jobs import Lane
 from gui.panels.form import Form, number
 from gui.panels.question import Question
 from gui.pictures import rgb_image
-from gui.widgets import column, label, row
+from gui.widgets import STRETCH, column, label, row
 from gui.workspaces.base import Host
 from gui.workspaces.slide.pane import Pane
 
@@ -88,7 +88,7 @@ def show_attachments(host: Host, pane: Pane) -> None:
         for name, picture in pictures.items():
             shown = label()
             shown.setPixmap(QPixmap.fromImage(picture))
-            frames.append(column(label(name.upper(), "heading"), shown))
+            frames.append(column(label(name.upper(), "heading"), shown, STRETCH))
         warning = label("These may identify the patient.", "warning")
         dialog.setLayout(column(row(*frames, spacing=12), warning, margin=12))
         dialog.open()  # Modal, so that it cannot stay on screen beside another slide.

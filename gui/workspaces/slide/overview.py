@@ -16,7 +16,7 @@ SIDE_PX = 160
 DWELL_MS = 300
 TINTED_FROM = (4, 10, 20)
 """Magnifications. Full resolution counts as the highest, since there is no more to see."""
-TINTS = [QColor(0, 190, 110, alpha).rgba() for alpha in (0, 60, 120, 190)]
+TINTS = [QColor(0, 190, 110, alpha).rgba() for alpha in (0, 50, 100, 150)]
 VIEW_COLOUR = "#1565c0"
 
 
@@ -89,7 +89,8 @@ class Overview(QWidget):
     def _note_view(self) -> None:
         """Only what was sharp on screen at two looks in a row counts, not what flew past."""
         view, (corners, zoom) = self._view, self._earlier
-        self._earlier = view.corners_px, view.zoom if view.is_sharp and view.isVisible() else 0.0
+        counts = view.is_sharp and view.isVisible() and not view.is_fitted
+        self._earlier = view.corners_px, view.zoom if counts else 0.0
         both, least_zoom = corners.intersected(self._earlier[0]), min(zoom, self._earlier[1])
         if least_zoom * 1.01 >= self._tinted_zooms()[0] and both.size() > 3:
             self._notes.viewed.mark(tuple((p.x(), p.y()) for p in both.toList()), least_zoom)

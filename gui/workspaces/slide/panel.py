@@ -71,6 +71,7 @@ class AnnotationsPanel(QWidget):
             rows.beginResetModel()
             rows.annotations, rows.microns_per_px = annotations, microns
             rows.endResetModel()
+            self.table.doItemsLayout()  # Now, or it cannot scroll to a new last row.
             self._summing.request(lambda _: captions.totals(annotations, microns))
         self.heading.setText(f"ANNOTATIONS  {len(annotations):,}")
         self.table.setFixedHeight(min(len(annotations), MOST_ROWS) * ROW_PX + 2)

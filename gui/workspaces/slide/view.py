@@ -45,7 +45,8 @@ class SlideView(QWidget):
         self.rotation_deg = 0.0
         """Clockwise."""
         self.visible_tiles: list[TileKey] = []
-        self._fitted = True
+        self.is_fitted = True
+        """It shows the whole slide, and will after a resize."""
         self.tiles.arrived.connect(self._tile_arrived)
 
     @property
@@ -81,7 +82,7 @@ class SlideView(QWidget):
         self.centre_px = QPointF(
             min(max(centre_px.x(), 0), bounds.width()), min(max(centre_px.y(), 0), bounds.height())
         )
-        self._fitted = False
+        self.is_fitted = False
         self._refresh()
         self.steered.emit()
 
@@ -90,7 +91,7 @@ class SlideView(QWidget):
 
     def fit(self) -> None:
         self.frame(self.pyramid.bounds_px)
-        self._fitted = True
+        self.is_fitted = True
 
     def zoom_by(self, factor: float, about: QPointF | None = None) -> None:
         """The slide stays still under the screen point `about`, by default the centre."""
@@ -119,7 +120,7 @@ class SlideView(QWidget):
         """Whatever lies on top of the tiles."""
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        if self._fitted:
+        if self.is_fitted:
             self.fit()
         else:
             self._refresh()

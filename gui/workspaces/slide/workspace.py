@@ -149,6 +149,7 @@ class SlideWorkspace(Workspace):
 
     def choose_tool(self, tool: Tool) -> None:
         self.pane.pen.finish()
+        self.pane.setFocus()  # So that Space reaches it.
         if tool is Tool.FRAME and not self.pane.notes.microns_per_px:
             self.ask_pixel_size().accepted.connect(self._take_frame)
         else:

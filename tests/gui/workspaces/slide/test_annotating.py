@@ -235,3 +235,13 @@ def test_work_is_there_after_a_restart(launch, tmp_path):
             window.close()
     assert list(notes.annotations.values()) == [ruler]
     assert (notes.microns_per_px, notes.viewed.zooms()[0, 0]) == (0.7, 2)
+
+
+def test_space_pans_without_putting_the_tool_down(view, press, drag, qtbot):
+    press("R")
+    qtbot.keyPress(view.window().focusWidget(), Key.Key_Space)
+    drag(view, (100, 200), (200, 200))
+    qtbot.keyRelease(view, Key.Key_Space)
+    assert view.centre_px.x() == pytest.approx(46_000)
+    drag(view, SQUARE[0], SQUARE[2])
+    assert areas(view) == [4]
