@@ -7,6 +7,7 @@ known by its timestamp, which also keeps the numbers true after one that cannot 
 import io
 import threading
 from collections.abc import Iterator
+from contextlib import closing
 
 import cv2
 import numpy as np
@@ -14,56 +15,48 @@ import numpy as np
 from core.readers.frame_series import FrameSeries, FramesInFiles
 from core.readers.series import Kind, Series, SeriesInfo
 from core.readers.sources import READ_ERRORS, File, series_key, unreadable
-from core.readers.video_index import (
-    MOST_FAILED_GRABS,
-    TIME_TOLERANCE_MS,
-    Capture,
-    Opener,
-    VideoIndex,
-    index_video,
-)
+from core.readers.video_capture import MOST_FAILED_GRABS, Capture
+from core.readers.video_index import TIME_TOLERANCE_MS, VideoIndex, index_video
+from core.readers.video_mpeg import GroupDecoder
 
 NEAR_FRAMES = 32
 """Decoding this many frames is no slower than seeking."""
+KEPT_DECODERS = 2
 
 
 class _Decoder:
     """Reads forwards where it can, and seeks where it must."""
 
-    def __init__(self, opener: Opener, index: VideoIndex) -> None:
-        self._opener, self._index = opener, index
-        self._capture = Capture(opener)
-        self._held = -1
+    def __init__(self, index: VideoIndex) -> None:
+        self._index = index
+        self._capture = Capture(index.opener)
+        self.held = -1
         """The number of the frame last decoded; the video's length once it has ended."""
         self._skipped_from = 0
         """Frames from this one up to the one held were passed over as undecodable."""
 
     def read(self, number: int) -> np.ndarray | None:
+        """As OpenCV gives it, in BGR."""
         times = self._index.times_ms
-        if number in self._index.spoiled or (times is not None and number >= len(times)):
+        if times is not None and number >= len(times):
             return None
-        if number < self._skipped_from or (times is not None and number > self._held + NEAR_FRAMES):
+        if number < self._skipped_from or (times is not None and number > self.held + NEAR_FRAMES):
             self._seek(number)
-        while self._held < number:
+        while self.held < number:
             self._advance()
-        if self._held != number:
-            return None
-        decoded, frame = self._capture.video.retrieve()
-        if not decoded or frame.shape[:2] != (self._index.rows, self._index.columns):
-            return None
-        return cv2.cvtColor(frame, cv2.COLOR_BGR2RGB, frame)
+        return self._capture.video.retrieve()[1] if self.held == number else None
 
     def close(self) -> None:
         self._capture.close()
 
     def _advance(self) -> None:
-        self._skipped_from = following = self._held + 1
+        self._skipped_from = following = self.held + 1
         for failed in range(min(self._index.frames - following, MOST_FAILED_GRABS)):
             if self._capture.video.grab():
                 counted = self._index.times_ms is None
-                self._held = following + failed if counted else max(following, self._identify())
+                self.held = following + failed if counted else max(following, self._identify())
                 return
-        self._held = self._index.frames
+        self.held = self._index.frames
 
     def _identify(self) -> int:
         """0 also for a frame without a timestamp, as the last few of an AVI can be."""
@@ -76,22 +69,22 @@ class _Decoder:
         while times is not None and lead < number:
             self._capture.video.set(cv2.CAP_PROP_POS_MSEC, float(times[number - lead]))
             if self._capture.video.grab() and 0 < (landed := self._identify()) <= number:
-                self._held = self._skipped_from = landed
+                self.held = self._skipped_from = landed
                 return
             lead = 4 * lead + 4
         self._capture.close()
-        self._capture = Capture(self._opener)
-        self._held, self._skipped_from = -1, 0
+        self._capture = Capture(self._index.opener)
+        self.held, self._skipped_from = -1, 0
 
 
 class Video(FramesInFiles):
-    def __init__(self, file: File, opener: Opener, index: VideoIndex) -> None:
-        self.files = (file,)
-        self.seeks_quickly = index.times_ms is not None
-        self._opener, self._index = opener, index
+    def __init__(self, file: File, index: VideoIndex) -> None:
+        self.files, self._index = (file,), index
         self.rows, self.columns = index.rows, index.columns
         self.frames_per_second = index.frames_per_second
-        self._decoder: _Decoder | None = None
+        self.seeks_quickly = index.times_ms is not None or index.groups is not None
+        self._idle: list[_Decoder | GroupDecoder] = []
+        """The one used longest ago first."""
         self._lock = threading.Lock()
 
     def __len__(self) -> int:
@@ -99,22 +92,43 @@ class Video(FramesInFiles):
 
     def frame(self, number: int) -> np.ndarray | None:
         number = range(len(self))[number]
-        with self._lock:
-            self._decoder = self._decoder or _Decoder(self._opener, self._index)
-            return self._decoder.read(number)
+        decoder = self._take_idle(number) or self._new_decoder()
+        try:
+            return self._read(decoder, number)
+        finally:
+            with self._lock:
+                self._idle.append(decoder)
 
     def stream(self, start: int = 0) -> Iterator[np.ndarray | None]:
-        decoder = _Decoder(self._opener, self._index)
-        try:
-            yield from map(decoder.read, range(start, len(self)))
-        finally:
-            decoder.close()
+        with closing(self._new_decoder()) as decoder:
+            for number in range(start, len(self)):
+                yield self._read(decoder, number)
 
     def close(self) -> None:
         with self._lock:
-            if self._decoder:
-                self._decoder.close()
-            self._decoder = None
+            while self._idle:
+                self._idle.pop().close()
+
+    def _take_idle(self, number: int) -> _Decoder | GroupDecoder | None:
+        """Several are kept, so that a thumbnail from afar does not cost playback its place."""
+        with self._lock:
+            reach = NEAR_FRAMES if self.seeks_quickly else len(self)
+            near = [one for one in self._idle if 0 <= number - one.held <= reach]
+            if not near and len(self._idle) < KEPT_DECODERS:
+                return None
+            decoder = max(near, key=lambda one: one.held, default=self._idle[0])
+            self._idle.remove(decoder)
+            return decoder
+
+    def _new_decoder(self) -> _Decoder | GroupDecoder:
+        index = self._index
+        return GroupDecoder(index.opener, index.groups) if index.groups else _Decoder(index)
+
+    def _read(self, decoder: _Decoder | GroupDecoder, number: int) -> np.ndarray | None:
+        frame = None if number in self._index.spoiled else decoder.read(number)
+        if frame is None or frame.shape[:2] != (self.rows, self.columns):
+            return None
+        return cv2.cvtColor(frame, cv2.COLOR_BGR2RGB, frame)
 
 
 def video_series(file: File) -> tuple[Series, str]:
@@ -131,4 +145,4 @@ def video_series(file: File) -> tuple[Series, str]:
     index = index_video(file.path, opener)
     path, size = file.path, (index.rows, index.columns, index.frames)
     info = SeriesInfo(series_key(file.name), Kind.FRAMES, path, path.name, *size)
-    return FrameSeries(info, lambda: Video(file, opener, index)), index.damage
+    return FrameSeries(info, lambda: Video(file, index)), index.damage

@@ -3,6 +3,7 @@
 import io
 from bisect import bisect_right
 from collections.abc import Sequence
+from datetime import datetime
 from itertools import accumulate
 from typing import Any
 
@@ -16,6 +17,8 @@ from core.readers.frame_series import FramesInFiles
 from core.readers.sources import READ_ERRORS, unreadable
 from core.readers.video import Video
 from core.readers.video_index import index_video
+
+ROUNDING_MS = 1
 
 
 class _StoredFrames(FramesInFiles):
@@ -83,14 +86,41 @@ class _Fragments(io.RawIOBase):
 
 
 def open_clip(instances: Sequence[Instance]) -> FrameSequence:
-    first = instances[0]
-    if not first.is_video:
-        return _StoredFrames(instances)
+    frames = _video(instances[0]) if instances[0].is_video else _StoredFrames(instances)
+    times_s = _moments_s(instances) or _intervals_s(instances)
+    if len(times_s) == len(frames) and times_s[-1] > times_s[0] and np.diff(times_s).min() >= 0:
+        frames.captured_s = np.array(times_s) - times_s[0]
+    return frames
 
+
+def _video(instance: Instance) -> Video:
     def opener() -> io.BufferedIOBase:
         try:
-            return io.BufferedReader(_Fragments(first))
+            return io.BufferedReader(_Fragments(instance))
         except READ_ERRORS as error:
-            raise unreadable(first.file.path, error) from error
+            raise unreadable(instance.file.path, error) from error
 
-    return Video(first.file, opener, index_video(first.file.path, opener))
+    return Video(instance.file, index_video(instance.file.path, opener))
+
+
+def _moments_s(instances: Sequence[Instance]) -> list[float]:
+    """Empty unless every frame says when it was acquired."""
+    texts = []
+    for own in (one.attributes for one in instances):
+        groups = own.get("PerFrameFunctionalGroupsSequence", ())
+        texts += [
+            group.item("FrameContentSequence").code("FrameAcquisitionDateTime") for group in groups
+        ] or [own.code("AcquisitionDate") + own.code("AcquisitionTime")]
+    try:
+        moments = [datetime.fromisoformat(f"{text[:8]}T{text[8:]}") for text in texts]
+        seconds = [(moment - moments[0]).total_seconds() for moment in moments]
+    except (ValueError, TypeError):
+        return []
+    return seconds if len(seconds) == sum(one.frame_count for one in instances) else []
+
+
+def _intervals_s(instances: Sequence[Instance]) -> list[float]:
+    """Equal intervals, like a frame time, may be no more than the rate of an export."""
+    intervals_ms = instances[0].attributes.numbers("FrameTimeVector")
+    varying = len(intervals_ms) > 2 and np.ptp(intervals_ms[1:]) > ROUNDING_MS
+    return (np.cumsum(intervals_ms) / 1000).tolist() if varying else []

@@ -7,7 +7,7 @@ from pydicom import uid
 from pydicom.encaps import encapsulate
 
 from core.phantoms.dicom import image
-from core.readers import video
+from core.readers import video, video_mpeg
 from core.readers.catalogue import scan
 
 FRAMES = 200
@@ -103,3 +103,93 @@ def test_dicom_video_is_read_in_place_across_fragments(tmp_path_factory, catalog
     assert (series.info.kind, series.info.is_dicom, len(frames)) == ("frames", True, FRAMES)
     assert [number_in(frames.frame(number)) for number in (150, 3)] == [150, 3]
     frames.close()
+
+
+def blank_middle(path, share=20):
+    content = bytearray(path.read_bytes())
+    start, length = len(content) // 2, len(content) // share
+    content[start : start + length] = bytes(length)
+    path.write_bytes(content)
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"),
+    [
+        ("a.avi", "MJPG"),
+        ("a.avi", "XVID"),
+        ("a.mkv", "mp4v"),
+        ("a.mpg", "mpg2"),
+        ("a.mpg", "mpg1"),
+        ("a.ts", "mpg2"),
+        ("a.ts", "mp4v"),
+    ],
+)
+def test_frames_lost_from_the_middle_are_reported_and_move_no_other(tmp_path, name, codec):
+    blank_middle(path := write_numbered(tmp_path / name, codec))
+    catalogue = scan([path])
+    assert "frames are lost" in catalogue.failures[0].cause
+    frames = catalogue.series[0].open()
+    numbers = list(map(number_in, frames.stream()))
+    assert 0 < numbers.count(None) < FRAMES / 3
+    assert [at if number is None else number for at, number in enumerate(numbers)] == [
+        *range(FRAMES)
+    ]
+    backwards = range(FRAMES - 1, 0, -7)
+    assert [number_in(frames.frame(at)) for at in backwards] == [numbers[at] for at in backwards]
+    frames.close()
+
+
+def test_a_pause_in_a_whole_file_is_not_damage(tmp_path):
+    path = write_numbered(tmp_path / "a.mkv", "MJPG")
+    content = bytearray(path.read_bytes())
+    stamp = content.index(b"\xe7\x82", content.rindex(b"\x1f\x43\xb6\x75")) + 2
+    struct.pack_into(">H", content, stamp, struct.unpack_from(">H", content, stamp)[0] + 2000)
+    path.write_bytes(content)
+    catalogue = scan([path])
+    assert catalogue.failures == ()
+    assert list(map(number_in, catalogue.series[0].open().stream())) == list(range(FRAMES))
+
+
+def test_stepping_back_in_an_mpeg_file_reads_only_what_is_near(tmp_path, monkeypatch):
+    frames = scan([write_numbered(tmp_path / "a.mpg", "mpg2")]).series[0].open()
+    groups, split = [], video_mpeg._split
+    monkeypatch.setattr(video_mpeg, "FIRST_LEAD_BYTES", 2048)
+    monkeypatch.setattr(video_mpeg, "_split", lambda c: (groups.append(g) or g for g in split(c)))
+    for number in (199, 198):
+        groups.clear()
+        assert number_in(frames.frame(number)) == number
+        assert len(groups) < len(frames._index.groups.entries) / 2
+    frames.close()
+
+
+def test_a_frame_from_afar_does_not_cost_playback_its_place(tmp_path, monkeypatch):
+    frames = scan([write_numbered(tmp_path / "a.mp4")]).series[0].open()
+    frames.frame(0), frames.frame(150)
+    monkeypatch.delattr(video._Decoder, "_seek")
+    assert [number_in(frames.frame(number)) for number in (1, 151, 2)] == [1, 151, 2]
+
+
+@pytest.mark.parametrize(
+    ("stated", "captured_s"),
+    [
+        ({"FrameTimeVector": [0, 500, 167]}, [0, 0.5, 0.667]),
+        ({"FrameTimeVector": [0, 33, 34]}, None),
+        ({"FrameTimeVector": [0, 500, -100]}, None),
+        ({"FrameTime": 40, "AcquisitionDate": "20260101", "AcquisitionTime": "0800"}, None),
+    ],
+)
+def test_only_varying_intervals_are_taken_for_capture_times(catalogue_of, stated, captured_s):
+    data_set = image(np.zeros((4, 4, 3), np.uint8), "s", Modality="ES", NumberOfFrames=3, **stated)
+    data_set.PixelData *= 3
+    found = catalogue_of(data_set).series[0].open().captured_s
+    assert found is None if captured_s is None else found == pytest.approx(captured_s)
+
+
+def test_single_dicom_frames_are_timed_across_midnight(catalogue_of):
+    data_sets = [
+        image(np.full((4, 4, 3), number, np.uint8), "s", Modality="ES", InstanceNumber=number)
+        for number in (1, 2)
+    ]
+    for data_set, day, time in zip(data_sets, "12", ("235959.5", "000001"), strict=True):
+        data_set.AcquisitionDate, data_set.AcquisitionTime = f"2026010{day}", time
+    assert catalogue_of(*data_sets).series[0].open().captured_s.tolist() == [0, 1.5]
