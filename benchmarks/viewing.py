@@ -12,6 +12,8 @@ from pathlib import Path
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 
+from functools import cache
+
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QEvent, QPoint, QPointF, Qt, qInstallMessageHandler
@@ -25,6 +27,7 @@ from core.images.planes import Plane
 from core.images.sections import Projection, Slab
 from core.images.volume import Volume
 from core.readers.series import Kind, OpenSeries, SeriesInfo
+from core.review.work import Work
 from gui import theme
 from gui.jobs import JobRunner
 from gui.workspaces.radiology.companions import scan_of
@@ -45,6 +48,7 @@ Step = Callable[[int], object]
 class Host:
     def __init__(self) -> None:
         self.jobs = JobRunner()
+        self.work = cache(Work)
 
     def catalogue(self) -> list[SeriesInfo]:
         return []

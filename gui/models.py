@@ -78,8 +78,7 @@ class Models:
         request = offer.analysis.request(
             series, (place_mm,) if place_mm else (), vouched=True, **fields
         )
-        is_remembered = getattr(offer.analysis, "is_remembered", lambda *_: False)
-        if not self.device and not is_remembered(request, self.runtime):
+        if not self.device and not offer.analysis.is_remembered(request, self.runtime):
             before_torch()
             progress.check()
             self.device = self.runtime.device.description

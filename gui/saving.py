@@ -1,6 +1,8 @@
 """The window's saved work, and what the reader is told about it."""
 
+import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from PySide6.QtCore import QLockFile, QObject, Signal
@@ -35,6 +37,7 @@ class Saving(QObject):
         self.store = Store(file, self._store_changed.emit, self.noticed.emit)
         self._passing = Store(None)
         self._presence: QLockFile | None = None
+        self._first_use = threading.Lock()
         self._used = False
         self._told = ""
         self._store_changed.connect(self._follow_store)
@@ -49,22 +52,12 @@ class Saving(QObject):
             return "", "muted"
         return "Saving…" if self.store.unsaved else "Work saved", "muted"
 
-    def announce(self, series: Series) -> None:
-        """A series is about to open: tell the reader, once, if another window is saving too."""
-        if not self.file or self._presence or self._store_of(series) is self._passing:
-            return
-        self._presence = lock = QLockFile(str(self.file.with_suffix(".lock")))
-        lock.setStaleLockTime(0)
-        try:
-            self.file.parent.mkdir(0o700, parents=True, exist_ok=True)
-        except OSError:
-            return  # Saving reports it.
-        if not lock.tryLock(0) and lock.error() is QLockFile.LockError.LockFailedError:
-            self.noticed.emit(SECOND_WINDOW)
-
     def load(self, series: Series) -> Work:
         """For a worker thread."""
-        return self._store_of(series).load(series.fingerprint(), series.info.key)
+        store = self._store_of(series)
+        if store is self.store and self._first_use.acquire(blocking=False):
+            self._announce()
+        return store.load(series.fingerprint(), series.info.key)
 
     def delete(self, many: Sequence[Series]) -> None:
         """For a worker thread. They are of one study."""
@@ -74,6 +67,17 @@ class Saving(QObject):
         self.store.close()
         if self._presence:
             self._presence.unlock()
+
+    def _announce(self) -> None:
+        """Tell the reader if another window is saving too."""
+        if not self.file:
+            return
+        self._presence = lock = QLockFile(str(self.file.with_suffix(".lock")))
+        lock.setStaleLockTime(0)
+        with suppress(OSError):  # Saving reports it.
+            self.file.parent.mkdir(0o700, parents=True, exist_ok=True)
+        if not lock.tryLock(0) and lock.error() is QLockFile.LockError.LockFailedError:
+            self.noticed.emit(SECOND_WINDOW)
 
     def _store_of(self, series: Series) -> Store:
         is_demo = self.demo_folder and series.info.source.is_relative_to(self.demo_folder)

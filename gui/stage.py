@@ -198,10 +198,10 @@ class Stage(QStackedWidget):
 
     def _reader(self, series: Series) -> Callable[[Progress], Image]:
         """Saved work comes first, so that an image is never shown without its corrections."""
-        self._saving.announce(series)
-        work, load = self._work, self._saving.load
+        work, load, as_slide = self._work, self._saving.load, self._as_slide.get(series.info.key)
 
         def read(progress: Progress) -> Image:
+            workspace_for(series.info, as_slide)  # Importing it would stall the window.
             work.setdefault(series.info.key, load(series))
             return series.open(progress)
 
@@ -213,7 +213,7 @@ class Stage(QStackedWidget):
             return
         self._close_workspace()
         info = self.series.info
-        workspace = workspace_for(self, OpenSeries(info, image), self._as_slide.get(info.key))
+        workspace = workspace_for(info, self._as_slide.get(info.key))(self, OpenSeries(info, image))
         self.workspace = workspace
         actions = keys.install(workspace.bindings(), workspace).values()
         self._escape_actions = [a for a in actions if QKeySequence("Esc") in a.shortcuts()]
@@ -253,7 +253,7 @@ class Stage(QStackedWidget):
         runs = self._answers.runs(self.series, self.work)
         series, work = self.workspace.series, self.workspace.work
         self.reading = Reading(
-            series, work, runs, self._request_fields, self.jobs, self._models, self
+            series, work, runs, self.workspace.request_fields, self.jobs, self._models, self
         )
         self.reading.offered.connect(self.workspace.models_changed)
         self.reading.changed.connect(self._results_changed)
@@ -262,10 +262,6 @@ class Stage(QStackedWidget):
         self.reading.begin(self._asked, self._preferences)
         self._asked = NOTHING_ASKED
         self._results_changed()
-
-    def _request_fields(self, model_id: str) -> Mapping[str, object]:
-        assert self.workspace
-        return {"view_px": self.workspace.view_px(), **self.workspace.request_fields(model_id)}
 
     def _failed(self, series: Series, error: CapsightError) -> None:
         self.fail("This series could not be opened", str(error), series)

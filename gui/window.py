@@ -198,8 +198,8 @@ class MainWindow(QWidget):
                 self.preferences.set_layout("panels", self._splitter.saveState())
         self.hide()  # At once, though a worker may take a moment to stop.
         self.close_studies()
-        self.saving.close()
         self.jobs.shut_down()
+        self.saving.close()
         self.models.on_notice = None
 
     def _lay_out(self) -> None:

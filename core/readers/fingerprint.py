@@ -72,4 +72,5 @@ def of_files(files: Sequence[File]) -> Fingerprint:
         except READ_ERRORS as error:
             if alone:
                 raise unreadable(file.path, error) from error
-    return Fingerprint(digest(len(files)), samples)
+    # A lone file's content is part of its identifiers, or every slide would be a candidate.
+    return Fingerprint(digest(len(files), samples["0"].encode() if alone else b""), samples)

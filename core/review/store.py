@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import TypeVar
 
@@ -79,8 +80,12 @@ class Store:
             batch = self._queue[:]
             if not batch or not self._database:
                 return not batch
+            edits = [
+                (series, [change for _, changes in entries for change in changes])
+                for series, entries in groupby(batch, lambda entry: entry[0])
+            ]
             try:
-                self._repairing(partial(self._database.write, batch))
+                self._repairing(partial(self._database.write, edits))
             except StoreError as error:
                 self.problem = str(error)
             else:

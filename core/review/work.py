@@ -110,7 +110,7 @@ class Work:
             for record_id, body in self._bodies.pop(kind.name, {}).items():
                 try:
                     records[record_id] = kind.decode(body)
-                except ValueError:
+                except (ValueError, TypeError):
                     self._warn(f"A saved “{kind.name}” of this series is damaged and is not shown.")
         return Records(kind.name, self._records[kind.name], self)
 

@@ -135,10 +135,6 @@ class Workspace(QWidget):
         """Every series on screen, the main one first, for the identity banner."""
         return (self.series.info,)
 
-    def view_px(self) -> tuple[float, float, float, float] | None:
-        """Left, top, width and height of the part of a slide on screen, to be analysed first."""
-        return None
-
     def is_idle(self) -> bool:
         """False while a redraw is owed that is not one of `host.jobs`. Playback counts as idle."""
         return True

@@ -1,23 +1,22 @@
-"""Which workspace fits an image. Each is imported only when it is needed."""
+"""Which workspace fits a series. Each is imported only when it is needed."""
 
-from core.images.slide import Slide
-from core.images.volume import Volume
-from core.readers.series import OpenSeries
-from gui.workspaces.base import Host, Workspace
+from core.readers.series import Kind, SeriesInfo
+from gui.workspaces.base import Workspace
 
 
-def workspace_for(host: Host, series: OpenSeries, as_slide: bool | None) -> Workspace:
-    """`as_slide` is the reader's choice for a lone picture, if one has been made."""
-    if isinstance(series.image, Volume):
+def workspace_for(info: SeriesInfo, as_slide: bool | None) -> type[Workspace]:
+    """`as_slide` is the reader's choice for a lone picture, if one has been made.
+
+    The first call for each workspace is slow, and may be made on a worker thread.
+    """
+    if info.kind is Kind.VOLUME:
         from gui.workspaces.radiology.workspace import RadiologyWorkspace
 
-        return RadiologyWorkspace(host, series)
-    if isinstance(series.image, Slide) or (
-        series.info.micrograph if as_slide is None else as_slide
-    ):
+        return RadiologyWorkspace
+    if info.kind is Kind.SLIDE or (info.micrograph if as_slide is None else as_slide):
         from gui.workspaces.slide.workspace import SlideWorkspace
 
-        return SlideWorkspace(host, series)
+        return SlideWorkspace
     from gui.workspaces.capsule.workspace import CapsuleWorkspace
 
-    return CapsuleWorkspace(host, series)
+    return CapsuleWorkspace

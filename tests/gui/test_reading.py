@@ -12,6 +12,7 @@ from core.analyses.findings import Status
 from core.errors import CapsightError
 from core.readers.series import Kind
 from gui.reading import Asked
+from gui.workspaces.slide.workspace import SlideWorkspace
 
 
 @pytest.fixture
@@ -124,16 +125,16 @@ def test_a_missing_pixel_size_is_asked_for(window, show, stub):
     assert ids(window) == ["a", "b"]
 
 
-def test_a_workspace_adds_to_every_request(window, show, stub):
+def test_a_workspace_adds_to_every_request(window, show, stub, monkeypatch):
     stub.kind, stub.unasked = Kind.SLIDE, False
+    monkeypatch.setattr(
+        SlideWorkspace, "request_fields", lambda *_: {"threshold": 0.2, "microns_per_px": 1.0}
+    )
     show("slide")
-    workspace = window.stage.workspace
-    workspace.request_fields = lambda _: {"threshold": 0.2, "microns_per_px": 1.0}
     window.stage.run("stub", threshold=0.7)
     window.settle()
     [request] = stub.requests
     assert (request.threshold, request.microns_per_px) == (0.7, 1.0)
-    assert request.view_px == workspace.view_px()
 
 
 def test_cancelling_keeps_what_was_found_and_says_the_rest_was_not_read(window, halfway):

@@ -21,6 +21,7 @@ _TABLE = """
 00100010 PN PatientName               00100020 LO PatientID
 00100030 DA PatientBirthDate          00100040 CS PatientSex
 00101020 DS PatientSize               00101030 DS PatientWeight
+00181065 DS FrameTimeVector           00189074 DT FrameAcquisitionDateTime
 00102210 CS AnatomicalOrientationType 00185101 CS ViewPosition
 00200020 CS PatientOrientation        00200060 CS Laterality
 00200062 CS ImageLaterality           00280A02 CS PixelSpacingCalibrationType

@@ -56,7 +56,10 @@ class MeasurementList(QWidget):
 
     def _describe(self, item: QListWidgetItem, measurement: Measurement, scan: Scan) -> None:
         text = " ".join([measurement.shape.capitalize(), *size_lines(measurement, scan)])
-        if scan not in self._commands.lightbox.main.family:
+        main = self._commands.lightbox.main
+        if not scan.same_patient(main):
+            text = f"Other patient: {text}"
+        elif scan not in main.family:
             text = f"{wording.date(scan.info.study.date) or 'Beside'}: {text}"
         item.setText(text)
         item.setToolTip(plain_tip(f"{text}\n{wording.series_title(scan.info)}"))

@@ -89,8 +89,9 @@ class Marks:
             # A dotted line ties it to its own drawing, since it may lie as near to another.
             ends = points_px.clip(plate.topLeft().toTuple(), plate.bottomRight().toTuple())
             nearest = np.linalg.norm(ends - points_px, axis=1).argmin()
-            self._painter.setPen(QPen(QColor(colour), 1, Qt.PenStyle.DotLine))
-            self._painter.drawLine(QLineF(*points_px[nearest], *ends[nearest]))
+            for pen in (QPen(_PLATE, 3), QPen(QColor(colour), 1, Qt.PenStyle.DotLine)):
+                self._painter.setPen(pen)
+                self._painter.drawLine(QLineF(*points_px[nearest], *ends[nearest]))
             self._painter.fillRect(plate, _PLATE)
             for row, line in enumerate(lines):
                 top = plate.top() + 2 + row * self._line_px
