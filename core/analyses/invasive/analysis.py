@@ -106,7 +106,7 @@ class InvasiveAnalysis(HistologyAnalysis):
         x, y = polygon_px[0].round().astype(int)
         return Finding(
             id=f"{self.id}:{request.inputs['slide'].info.key}:{kind}:{x},{y}",
-            label=f"Suspected invasive carcinoma, {kind}",
+            label=f"{kind.capitalize()} of suspected invasive carcinoma",
             probability=region.peak,
             measurements=region.measurements,
             polygon_px=tuple((x, y) for x, y in polygon_px.round(1).tolist()),

@@ -58,19 +58,19 @@ class BreastRecipe(HistologyRecipe):
     settings = MappingProxyType(
         {
             "folds": 4,
-            "steps": 150,
-            "batch": 32,
-            "learning_rate": 1e-4,
+            "steps": 250,
+            "batch": 16,
+            "learning_rate": 3e-4,
             "weight_decay": 0.05,
             "pretrained": IMAGENET_WEIGHTS,
-            "frozen_blocks": 0,
+            "frozen_blocks": 3,
             "fixed_norms": False,
             "classes": 2,
             "normalised": False,
-            "crop_px": SCALE.window_px,
+            "crop_px": 160,
             "zoom": 0.4,
             "resampled_share": 0.7,
-            "restaining": 1.0,
+            "restaining": 0.7,
             "evenness": 0.7,
             "smoothing": 0.1,
         }
@@ -96,8 +96,9 @@ class BreastRecipe(HistologyRecipe):
         data="Fields of BreaKHis (Spanhol et al. 2016)",
         licence="Non-commercial research only",
         recipe=(
-            "ImageNet's DenseNet-121, gated, on 224×224 windows at 1.44 µm a pixel. AdamW; "
-            "classes and cases balanced; rotations, flips and changes of scale, stain and lamp."
+            "ImageNet's DenseNet-121, gated, on 224×224 windows at 1.44 µm a pixel. Frozen blocks "
+            "keep ImageNet's weights and open gates. AdamW on smaller crops; classes and cases "
+            "balanced; rotations, flips and changes of scale, stain and lamp."
         ),
     )
 

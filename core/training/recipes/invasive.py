@@ -43,7 +43,7 @@ class InvasiveRecipe(HistologyRecipe):
         {
             "blocks": [6, 12],
             "growth": 32,
-            "stride": 2,
+            "stride": 4,
             "variant": "III",
             "pooling": "max",
             "normalised": False,
@@ -51,10 +51,10 @@ class InvasiveRecipe(HistologyRecipe):
     )
     settings = MappingProxyType(
         {
-            "folds": 4,
-            "steps": 600,
-            "batch": 128,
-            "learning_rate": 1e-3,
+            "folds": 3,
+            "steps": 1200,
+            "batch": 48,
+            "learning_rate": 6e-4,
             "weight_decay": 0.05,
             "pretrained": IMAGENET_WEIGHTS,
             "frozen_blocks": 0,
@@ -62,8 +62,8 @@ class InvasiveRecipe(HistologyRecipe):
             "normalised": False,
             "crop_px": SCALE.window_px,
             "zoom": 0.4,
-            "resampled_share": 0.35,
-            "restaining": 0.3,
+            "resampled_share": 0.3,
+            "restaining": 0.25,
             "evenness": 0.0,
             "smoothing": 0.05,
         }
