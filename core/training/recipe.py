@@ -62,6 +62,10 @@ class Recipe(ABC):
     def predict(self, engine: Engine, examples: Examples) -> Examples:
         """The network's outputs, a row for each example."""
 
+    def predict_held_out(self, engine: Engine, examples: Examples) -> Examples:
+        """As `predict`, with anything more that `calibrate` needs."""
+        return self.predict(engine, examples)
+
     def strata(self, examples: Examples) -> np.ndarray:
         """Classes that the folds share out evenly."""
         return np.zeros(len(examples["patient"]), int)
@@ -118,16 +122,21 @@ class ClassifierRecipe(Recipe):
         return np.ones(len(examples["abnormal"]))
 
     def calibrate(self, examples: Examples, outputs: Examples) -> tuple[Calibration, float]:
-        scores, weights = outputs["scores"], self.calibration_weights(examples)
+        weights = self.calibration_weights(examples)
+        return self._logistic(outputs["scores"], examples["abnormal"], weights)
+
+    def _logistic(
+        self, scores: np.ndarray, abnormal: np.ndarray, weights: np.ndarray
+    ) -> tuple[Calibration, float]:
         spread = scores.std(0) + 1e-9
-        model = LogisticRegression().fit(scores / spread, examples["abnormal"], weights)
+        model = LogisticRegression().fit(scores / spread, abnormal, weights)
         calibration = Calibration(
             method=self.calibration_method,
             slopes=tuple(model.coef_[0] / spread),
             intercept=model.intercept_[0],
         )
         # For a calibrated score, cutting at the prevalence gives the best balanced accuracy.
-        return calibration, round(float(np.average(examples["abnormal"], weights=weights)), 3)
+        return calibration, round(float(np.average(abnormal, weights=weights)), 3)
 
     def figures(self, examples: Examples, outputs: Examples, bootstrap: Bootstrap) -> Figures:
         return bootstrap.classification(

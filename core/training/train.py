@@ -30,7 +30,7 @@ def train(
     outputs = _merge(
         folds,
         [
-            recipe.predict(Engine(network, device), select(examples, held_out))
+            recipe.predict_held_out(Engine(network, device), select(examples, held_out))
             for network, held_out in zip(tried, folds, strict=True)
         ],
     )

@@ -10,8 +10,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from core.analyses.bleeding.field import INPUT_PX, INSIDE, Field
+from core.analyses.bleeding.heat import heat_map
 from core.networks.multiscale import DARK_LEVEL, HEAT_STRIDE, MultiScaleFCN, log_light, peak
-from core.runtime.cards import Description
+from core.runtime.cards import Calibration, Description
 from core.runtime.engine import Engine
 from core.training.augment import Dice, draw_rows, turn_and_crop
 from core.training.examples import Examples, only_frame
@@ -24,6 +25,9 @@ from core.training.recipes import painting
 HEAT_PX = INPUT_PX // HEAT_STRIDE
 FAINTEST_VISIBLE = 0.06
 """In log(R/G). Paint that lands in the dark changes less, and teaches nothing either way."""
+SPECK_PX = (2, 12)
+SPECK_SHARE = 0.4
+"""Of the bleeding class, in calibration."""
 LESION_SIZES = {
     "small": ("under 2%", 0.0, 0.02),
     "medium": ("2 to 10%", 0.02, 0.1),
@@ -103,7 +107,7 @@ class BleedingRecipe(ClassifierRecipe):
     baseline = "Redness: the 99th percentile of (R−G)/(R+G)"
     calibration_method = (
         "Logistic regression on the heatmap's peak and the frame's redness, for held-out "
-        "sources, with the two classes weighted equally"
+        "sources. The classes weigh the same; 40% of the bleeding one is painted specks"
     )
     options = MappingProxyType({"widths": [16, 16, 48, 48, 48], "size": INPUT_PX})
     settings = MappingProxyType(
@@ -115,10 +119,10 @@ class BleedingRecipe(ClassifierRecipe):
             "weight_decay": 0.05,
             "crop_px": 96,
             "real_share": 0.25,
-            "painted_share": 0.42,
-            "faintest": 0.18,
-            "largest_px": 30.0,
-            "cast": 0.08,
+            "painted_share": 0.33,
+            "faintest": 0.2,
+            "largest_px": 24.0,
+            "cast": 0.1,
             "mask_trust": 0.4,
             "label_doubt": 0.2,
         }
@@ -164,9 +168,30 @@ class BleedingRecipe(ClassifierRecipe):
     def predict(self, engine: Engine, examples: Examples) -> Examples:
         return engine(examples["frame"])
 
-    def calibration_weights(self, examples: Examples) -> np.ndarray:
-        weights = source_weights(examples["patient"], examples["abnormal"])
-        return weights / weights.mean()
+    def predict_held_out(self, engine: Engine, examples: Examples) -> Examples:
+        """Also the scores of each normal frame with a speck painted on it; NaN for the others."""
+        outputs = self.predict(engine, examples)
+        specked = np.full_like(outputs["scores"], np.nan)
+        for rows in torch.from_numpy(np.flatnonzero(~examples["abnormal"])).split(64):
+            frames = torch.from_numpy(examples["frame"])[rows].permute(0, 3, 1, 2) / 255
+            painted = painting.paint_blood(frames, painting.blots(frames, *SPECK_PX), 0.25)
+            shows = (_redness(painted) - _redness(frames)).amax((1, 2, 3)) > 2 * FAINTEST_VISIBLE
+            scores = engine((painted * 255).round().byte().permute(0, 2, 3, 1).numpy())["scores"]
+            specked[rows.numpy()] = np.where(shows[:, None], scores, np.nan)
+        return outputs | {"specked_scores": specked}
+
+    def calibrate(self, examples: Examples, outputs: Examples) -> tuple[Calibration, float]:
+        """On the real bleeds alone, which are large, redness would get all the weight."""
+        abnormal, patients = examples["abnormal"], examples["patient"]
+        specked = ~np.isnan(outputs["specked_scores"][:, 0])
+        real = source_weights(patients, abnormal)
+        specks = real[specked] / max(real[specked].sum(), 1e-9) * SPECK_SHARE / 2
+        weights = np.r_[real * np.where(abnormal, 1 - 2 * specks.sum(), 1), specks]
+        return self._logistic(
+            np.r_[outputs["scores"], outputs["specked_scores"][specked]],
+            np.r_[abnormal, specked[specked]],
+            weights / weights.mean(),
+        )
 
     def baseline_scores(self, examples: Examples) -> np.ndarray:
         pixels = (frame[INSIDE].T.astype(np.float32) for frame in examples["frame"])
@@ -179,5 +204,5 @@ class BleedingRecipe(ClassifierRecipe):
             label = f"Sensitivity, blood on {words} of the view"
             of_size = (share > low) & (share.clip(max=1) <= high)
             figures |= bootstrap.mean(f"sensitivity_{size}", label, outputs["flagged"], of_size)
-        overlap = dice(outputs["heat"] > 0, examples["mask"])
+        overlap = dice(heat_map(outputs["heat"], outputs["probability"]) > 0.5, examples["mask"])
         return figures | bootstrap.mean("dice", "Dice of the heatmap", overlap, share > 0)

@@ -45,7 +45,7 @@ def blots(frames: Tensor, smallest_px: float, largest_px: float) -> Tensor:
 
 def paint_blood(frames: Tensor, density: Tensor, faintest: float) -> Tensor:
     dice = Dice(frames)
-    red = dice.uniform(0, 1) ** 2 * 0.55  # Fresh blood lets red through; a clot is darker.
+    red = dice.uniform(0, 1) ** 2 * 0.5  # Fresh blood lets red through; a clot is darker.
     colour = torch.cat([red, torch.ones_like(red), dice.uniform(0.55, 1.2)], 1)
     depth = dice.log_uniform(faintest, 1.3) / (1 - 0.7 * red)
     glare = ((frames.amin(1, keepdim=True) - 0.7) * 6).clamp(0, 1)
@@ -57,7 +57,7 @@ def paint_lookalikes(frames: Tensor) -> Tensor:
     dice, size = Dice(frames), frames.shape[-1]
     grey = dice.uniform(-0.4, 0.9)
     bile = dice.chance(0.6) * dice.uniform(0, 0.7)
-    colour = torch.cat([grey * dice.uniform(0.9, 1.1), grey + bile * 0.05, grey + bile], 1)
+    colour = torch.cat([grey * dice.uniform(0.8, 1.1), grey + bile * 0.05, grey + bile], 1)
     frames = frames * (-colour * blots(frames, 1.5, 40) * dice.chance(0.6)).exp()
 
     course = dice.smooth_noise(size // 32, size) + 0.25 * dice.smooth_noise(size // 9, size)
@@ -70,8 +70,11 @@ def paint_lookalikes(frames: Tensor) -> Tensor:
 def change_tone(frames: Tensor, cast: float) -> Tensor:
     """Another camera's exposure, white balance, contrast and saturation."""
     dice = Dice(frames)
-    frames = (frames.clamp_min(0) / 0.5) ** dice.log_uniform(0.78, 1.28) * 0.5
-    frames = frames * dice.log_uniform(0.7, 1.35) * dice.uniform(-cast, cast, 3).exp()
+    # A curve for each channel tints the shadows: in some cameras every fold looks dark red.
+    gamma = dice.log_uniform(0.75, 1.45) * dice.log_uniform(0.87, 1.15, 3)
+    middle = frames.mean((2, 3), keepdim=True) + 0.01
+    frames = (frames.clamp_min(0) / middle) ** gamma * middle
+    frames = frames * dice.log_uniform(0.7, 1.55) * dice.uniform(-cast, cast, 3).exp()
     grey = frames.mean(1, keepdim=True)
     return (grey + (frames - grey) * dice.log_uniform(0.78, 1.25)).clamp(0, 1)
 
