@@ -1,6 +1,6 @@
 """The whole-slide heatmap, beside an OpenSlide loop that feeds the same network.
 
-The slide is generated once: 100,000 × 80,000 pixels at 0.25 µm, half of it tiles of a real section.
+The slide is generated once: 100,000 × 80,000 pixels at 0.25 µm, half of it real tiles.
 """
 
 import tempfile
@@ -36,7 +36,7 @@ DOWNSAMPLES = (1, 4, 16, 64, 256)
 READ_LEVEL = 2
 STEP_PX = round(SCALE.microns_per_px / MICRONS_PER_PX)
 PEER_BATCH = 64
-SLIDE = Path(tempfile.gettempdir()) / "capsight-benchmark-heatmap.tiff"
+SLIDE = Path(tempfile.gettempdir()) / "capsight-benchmark-slide.tiff"
 
 
 def write_slide(path: Path) -> None:
@@ -44,11 +44,13 @@ def write_slide(path: Path) -> None:
     share = cv2.blur(stained(section).astype(np.float32), (768, 768), borderType=0)
     x, y = cv2.minMaxLoc(share)[3]
     tissue = section[y - 384 : y + 384, x - 384 : x + 384]
+    cells = tifffile.imread(DATA / "samples" / "slides" / "cmu_small_region.svs")
+    cells = cells[1800:2568, 750:1518]
     draft = path.with_suffix(".part")
     with tifffile.TiffWriter(draft, bigtiff=True) as tiff:
         for downsample in DOWNSAMPLES:
             tiff.write(
-                _tiles(tissue, downsample),
+                _tiles(tissue, cells, downsample),
                 shape=(HEIGHT_PX // downsample, WIDTH_PX // downsample, 3),
                 dtype=np.uint8,
                 photometric="ycbcr",
@@ -62,10 +64,10 @@ def write_slide(path: Path) -> None:
     draft.replace(path)
 
 
-def _tiles(tissue: np.ndarray, downsample: int) -> Iterator[bytes]:
-    """The tissue repeated over the middle half. Fine levels repeat a corner, to be written fast."""
+def _tiles(tissue: np.ndarray, cells: np.ndarray, downsample: int) -> Iterator[bytes]:
+    """The tissue repeated over the middle half. Fine levels, which it lacks, repeat `cells`."""
     zoom = STEP_PX / downsample
-    repeat = cv2.resize(tissue[:24, :24] if zoom > 2 else tissue, None, fx=zoom, fy=zoom)
+    repeat = cells if zoom > 2 else cv2.resize(tissue, None, fx=zoom, fy=zoom)
     width, height = WIDTH_PX // downsample, HEIGHT_PX // downsample
     encoded: dict[tuple[int, int, bytes], bytes] = {}
     span = np.arange(TILE_PX)

@@ -8,6 +8,7 @@ from PySide6.QtGui import QAction, QColor, QIcon, QPixmap
 from PySide6.QtWidgets import QMenu
 
 from core.images.frames import FrameSequence
+from core.readers.series import Kind
 from core.review.annotations import class_colour
 from gui import wording
 from gui.panels.form import Form
@@ -40,9 +41,14 @@ def next_class(workspace: "SlideWorkspace", menu: QMenu) -> None:
 
 
 def analyse(workspace: "SlideWorkspace", menu: QMenu) -> None:
-    pane, offered = workspace.pane, workspace.host.offered()
+    from core.analyses.registry import ANALYSES
+
+    # A photograph is also offered models for frames, which would ignore the region.
+    others = {model_id for model_id, one in ANALYSES.items() if one.kind is not Kind.SLIDE}
+    offered = {i: title for i, title in workspace.host.offered().items() if i not in others}
+    pane = workspace.pane
     if pane is not workspace.view or not offered:
-        why = "Models run on the left slide only" if offered else "No model fits this image"
+        why = "Models run on the left slide only" if offered else "No slide model is available"
         menu.addAction(why).setEnabled(False)
         return
     bounds, area = pane.pyramid.bounds_px, pane.selected

@@ -14,11 +14,11 @@ from core.readers.catalogue import scan
 RED, BLUE, WHITE = [200, 30, 30], [30, 30, 200], [255, 255, 255]
 
 
-def written(path, microns_per_px=0.5, **options):
+def written(path, microns_per_px=0.5, compression="zlib", **options):
     """Red, with a blue square at (512, 256)."""
     picture = np.full((768, 1024, 3), RED, np.uint8)
     picture[256:512, 512:768] = BLUE
-    write_pyramid(path, picture, microns_per_px, compression="zlib", **options)
+    write_pyramid(path, picture, microns_per_px, compression=compression, **options)
     return path
 
 
@@ -61,11 +61,12 @@ def test_what_was_not_scanned_is_white(tmp_path):
     assert slide.read(0, -1, 0, 2, 1).tolist() == [[WHITE, RED]]
 
 
-def test_colours_follow_the_profile(tmp_path):
+@pytest.mark.parametrize("compression", ["zlib", "jpeg"])
+def test_colours_follow_the_profile(tmp_path, compression):
     srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
     swapped = srgb.replace(b"rXYZ", b"____").replace(b"bXYZ", b"rXYZ").replace(b"____", b"bXYZ")
-    slide = opened(written(tmp_path / "a.tiff", icc_profile=swapped))
-    assert slide.read(0, 0, 0, 1, 1)[0, 0] == pytest.approx(BLUE, abs=2)
+    slide = opened(written(tmp_path / "a.tiff", compression=compression, icc_profile=swapped))
+    assert slide.read_shrunk(0, 0, 0, 2, 2, 2)[0, 0] == pytest.approx(BLUE, abs=3)
 
 
 def test_one_damaged_tile_spoils_no_other(tmp_path):
