@@ -25,7 +25,7 @@ from core.phantoms.capsule import write_long_capsule
 
 STUDY_FRAMES = 60_000
 SEEKS = 200
-PEER_FRAMES = 600
+PEER_S = 15
 PEER_BATCH = 8
 PLAYED_S = 10
 PLAY_RATE_PER_S = 30
@@ -85,7 +85,7 @@ def plain_rate(path: Path) -> float:
     score = eager("cuda" if torch.cuda.is_available() else "cpu")
     score(np.zeros((PEER_BATCH, *FRAME_SHAPE), np.uint8))
     start, video, done = time.perf_counter(), cv2.VideoCapture(str(path)), 0
-    while done < PEER_FRAMES:
+    while time.perf_counter() < start + PEER_S:
         read = (video.read()[1] for _ in range(PEER_BATCH))
         small = [
             cv2.resize(f, FRAME_SHAPE[:2], interpolation=cv2.INTER_AREA)
@@ -191,7 +191,7 @@ def window(path: Path) -> list[Row]:
         Row("Window: from opening to the first frame", first_ms, "ms", target="500 ms"),
         Row(playing, 1000 / gaps_ms.mean(), "frames/s", target="none dropped"),
         Row(f"{playing}: longest wait for a frame", gaps_ms.max(), "ms"),
-        Row(f"Window: slowest of {SEEKS} seeks after that", seek_ms, "ms", target="100 ms"),
+        Row(f"Window: slowest of {SEEKS} seeks, while screening", seek_ms, "ms", target="100 ms"),
         Row("Window: memory", resident_mb, "MB", target="1,000 MB"),
     ]
 

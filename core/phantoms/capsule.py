@@ -47,7 +47,7 @@ def write_long_capsule(path: Path, frames: int) -> None:
     """No two frames are alike: each is another view of one wall, which has a few bleeds on it."""
     random, size = np.random.default_rng(5), LONG_SIZE_PX
     wall = _wall(random, 16 * size, 3 * size)
-    wall = blend(wall, _FRESH_BLOOD, 6 * (smooth_noise(random, *wall.shape[:2], 120) - 2.7))
+    wall = blend(wall, _FRESH_BLOOD, 6 * (smooth_noise(random, 16 * size, 3 * size, 120) - 2.7))
     wall = np.clip(wall[..., ::-1], 0, 255).astype(np.uint8)
     radius = np.hypot(*(np.mgrid[:size, :size] / (size / 2) - 1))
     light = (255 - 80 * radius**2) * np.clip((1.06 - radius) * 80, 0, 1)

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from core.readers import limits
@@ -25,6 +26,7 @@ FIRST_LEAD_BYTES = 2**17
 LONGEST_LOSS_S = 3600
 _SEQUENCE, _GROUP, _PICTURE = b"\0\0\1\xb3", b"\0\0\1\xb8", b"\0\0\1\0"
 _HEAD_BYTES = 1024
+_Name = int | tuple[int, float]
 
 
 class _Head(NamedTuple):
@@ -42,8 +44,8 @@ class Groups:
     """For each group, the first frame that comes out when decoding starts there."""
     broken: frozenset[int]
     """The groups in or after which frames are lost."""
-    known: dict[int, int]
-    """Groups by checksum, where that is unique."""
+    known: dict[_Name, int]
+    """Groups by each name that only one of them has."""
     offsets: np.ndarray
     """Roughly where each starts in the file."""
     sequence_header: bytes
@@ -54,7 +56,7 @@ class Groups:
 def index_groups(opener: Opener, rate: float, stamped: bool) -> Groups | None:
     """`None` for other encodings. `stamped` says that the container has timestamps."""
     heads: list[_Head] = []
-    checksums, times_ms, counts, sizes, header = [], [], list[int](), list[int](), b""
+    names, times_ms, counts, sizes, header = [], [], list[int](), list[int](), b""
     with Capture(opener, *PACKETS) as capture:
         for _ in range(limits.FRAMES + 1):
             if not capture.video.grab():
@@ -63,7 +65,7 @@ def index_groups(opener: Opener, rate: float, stamped: bool) -> Groups | None:
             if head := _head(packet, round(rate)):
                 header = header or packet.partition(_GROUP)[0]
                 heads.append(head)
-                checksums.append(zlib.crc32(packet))
+                names.append(_names(capture, packet))
                 times_ms.append(capture.time_ms)
                 counts.append(0)
                 sizes.append(0)
@@ -84,11 +86,17 @@ def index_groups(opener: Opener, rate: float, stamped: bool) -> Groups | None:
     spoiled = (n for group in broken for n in range(max(0, starts[group]), entries[group + 1]))
     with open_bytes(opener) as stream:
         offsets = (np.cumsum(sizes) - sizes) / sum(sizes) * stream.seek(0, io.SEEK_END)
-    repeats = Counter(checksums)
-    known = {checksum: group for group, checksum in enumerate(checksums) if repeats[checksum] == 1}
+    repeats = Counter(name for own in names for name in own)
+    known = {name: group for group, own in enumerate(names) for name in own if repeats[name] == 1}
     return Groups(
         entries, frozenset(broken), known, offsets, header, starts[-1], frozenset(spoiled)
     )
+
+
+def _names(capture: Capture, packet: bytes) -> tuple[_Name, ...]:
+    """With the container's stamp too, for a stream that repeats itself to the byte."""
+    checksum = zlib.crc32(packet)
+    return checksum, (checksum, capture.video.get(cv2.CAP_PROP_PTS))
 
 
 def _head(packet: bytes, rate: int) -> _Head | None:
@@ -107,7 +115,7 @@ class GroupDecoder:
     def __init__(self, opener: Opener, groups: Groups) -> None:
         self._opener, self._groups = opener, groups
         self._packets: Capture | None = None
-        self._coming: Iterator[tuple[int, bytes]] = iter(())
+        self._coming: Iterator[tuple[tuple[_Name, ...], bytes]] = iter(())
         self._fetched, self._content = -1, b""
         """The group before those `_coming`, and its bytes."""
         self._pictures: Capture | None = None
@@ -147,7 +155,7 @@ class GroupDecoder:
         if not (self._packets and 0 <= wanted - self._fetched <= NEAR_GROUPS):
             self._seek(wanted)
         while self._fetched < wanted:
-            self._fetched, self._content = self._fetched + 1, next(self._coming, (0, b""))[1]
+            self._fetched, self._content = self._fetched + 1, next(self._coming, ((), b""))[1]
         return self._content
 
     def _seek(self, wanted: int) -> None:
@@ -161,24 +169,27 @@ class GroupDecoder:
                 altered(self._opener, start) if start else self._opener, *PACKETS
             )
             self._coming = _split(self._packets)
-            checksum, self._content = next(self._coming, (0, b""))
-            landed = self._groups.known.get(checksum, wanted + 1)
+            names, self._content = next(self._coming, ((), b""))
+            landed = min(
+                (self._groups.known.get(one, wanted + 1) for one in names), default=wanted + 1
+            )
             if landed <= wanted or not start:
                 self._fetched = landed if start else 0
                 return
             lead *= 4
 
 
-def _split(capture: Capture) -> Iterator[tuple[int, bytes]]:
-    """Each whole group, with the checksum of its first packet."""
+def _split(capture: Capture) -> Iterator[tuple[tuple[_Name, ...], bytes]]:
+    """Each whole group, with its names."""
     packets: list[bytes] = []
+    names: tuple[_Name, ...] = ()
     while capture.video.grab():
         packet = capture.packet()
         if _head(packet, 1):
             if packets:
-                yield zlib.crc32(packets[0]), b"".join(packets)
-            packets = [packet]
+                yield names, b"".join(packets)
+            names, packets = _names(capture, packet), [packet]
         elif packets:
             packets.append(packet)
     if packets:
-        yield zlib.crc32(packets[0]), b"".join(packets)
+        yield names, b"".join(packets)

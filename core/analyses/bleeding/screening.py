@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from core.analyses.bleeding.field import INPUT_PX, Field
+from core.analyses.bleeding.heat import heat_map
 from core.analyses.bleeding.looks import Repeats, cells_of, dark_and_obscured
 from core.images.frames import FrameSequence
 from core.runtime.cards import Card
@@ -103,19 +104,18 @@ def _score(
         rows, heats = blank_rows(count), [b""] * count
         if read:
             outputs, cells = engine(inputs[: len(read)]), cells_of(inputs[: len(read)])
-            rows["score"][read] = card.probabilities(outputs["scores"])
+            rows["score"][read] = probabilities = card.probabilities(outputs["scores"])
             rows["colour"][read] = cells.mean(1).round()
             rows["dark"][read], rows["obscured"][read] = dark_and_obscured(cells)
             rows["repeats"][read] = list(map(repeats, cells))
-            levels = _heat_levels(outputs["heat"])
+            levels = _heat_levels(heat_map(outputs["heat"], probabilities))
             for index in np.flatnonzero(levels.any(axis=(1, 2))).tolist():
                 heats[read[index]] = zlib.compress(levels[index].tobytes(), 1)
         yield Scored(start, rows, heats)
         start += count
 
 
-def _heat_levels(logits: np.ndarray) -> np.ndarray:
-    heat = 0.5 + 0.5 * np.tanh(logits / 2)
+def _heat_levels(heat: np.ndarray) -> np.ndarray:
     return np.where(heat < FAINTEST_HEAT, 0, heat * 255).astype(np.uint8)
 
 

@@ -7,6 +7,7 @@ import pytest
 from core.analyses.bleeding.field import Field
 from core.analyses.registry import ANALYSES
 from core.errors import CancelledError
+from core.export.results import ResultFolder
 from core.images.frames import FrameSequence
 from core.images.outlines import outlines
 from core.progress import Progress
@@ -114,13 +115,16 @@ def test_dark_lumen_at_the_edge_does_not_shrink_the_field():
     assert astuple(Field.find([frame])) == pytest.approx((0, 0, 224, 224), abs=2)
 
 
-def test_dark_and_obscured_stretches_are_reported_and_still_scored(capsule, analyse):
+def test_dark_and_obscured_stretches_are_reported_and_still_scored(capsule, analyse, tmp_path):
     clear = capsule.image.frame(10)
     bile = (clear.mean(2, keepdims=True) * (1.1, 1.1, 0.4)).astype(np.uint8)
     result = analyse([clear] * 6 + [clear // 8] * 7 + [clear] * 6 + [bile] * 5)
     track = result.overlays[0]
     assert "frames 6–12 (dark), 19–23 (obscured)." in result.reason
     assert np.isfinite(track.scores).all()
+    ResultFolder(tmp_path).add(result, None)
+    views = [line.rpartition(",")[2] for line in (tmp_path / "scores.csv").read_text().splitlines()]
+    assert views == ["poor_view", *[""] * 6, *["dark"] * 7, *[""] * 6, *["obscured"] * 5]
     assert track.looks.colours[0] == pytest.approx(clear[60:260, 60:260].mean((0, 1)), rel=0.25)
 
 
