@@ -10,7 +10,7 @@ import safetensors.torch
 import torch
 
 from benchmarks.harness import Row, median_seconds, print_table
-from core.analyses.bleeding.analysis import FRAME_SHAPE
+from core.analyses.bleeding.screening import FRAME_SHAPE
 from core.networks.build import build
 from core.runtime.runtime import Runtime
 from core.runtime.store import ModelStore
