@@ -12,7 +12,7 @@ import typer
 from core.errors import UnreadableError
 from core.images.volume import Volume
 from core.readers.catalogue import scan
-from core.readers.series import Series
+from core.readers.series import Kind, Series
 
 
 def info(
@@ -46,15 +46,17 @@ def info(
 
 
 def _describe(series: Series) -> dict[str, Any]:
-    about = series.info
+    about, (rows, columns, frames) = series.info, series.stored_shape()
+    whole = {"width_px": about.columns, "height_px": about.rows} if about.kind is Kind.SLIDE else {}
     return {
         "source": str(about.source),
         "kind": about.kind.value,
         "modality": about.modality,
         "description": about.description,
-        "rows": about.rows,
-        "columns": about.columns,
-        "frames": about.frames,
+        "rows": rows,
+        "columns": columns,
+        "frames": frames,
+        **whole,
         "series_uid": about.uid,
     }
 

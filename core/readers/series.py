@@ -102,6 +102,10 @@ class Series(ABC):
     def thumbnail(self, size_px: int) -> np.ndarray | None:
         """uint8 RGB that fits a square of `size_px`; `None` for a series without pixels."""
 
+    def stored_shape(self) -> tuple[int, int, int]:
+        """Rows, columns and frames as the file counts them."""
+        return self.info.rows, self.info.columns, self.info.frames
+
     def tags(self, phase: int = 0, index: int = 0) -> list[TagRow]:
         """The attributes of the file that holds that phase and slice, or that frame."""
         return []

@@ -36,7 +36,7 @@ class Row:
         """The index of the cell among `choices`, in any letter case."""
         text, folded = self.text(column), [choice.casefold() for choice in choices]
         if text.casefold() not in folded:
-            raise self.fault(f"{column} is '{text}', not one of {', '.join(choices)}")
+            raise self.fault(f"{column} is {text!r}, not one of {', '.join(choices)}")
         return folded.index(text.casefold())
 
     def number(self, column: str) -> float:
@@ -47,7 +47,7 @@ class Row:
         except ValueError:
             number = math.nan
         if not math.isfinite(number):
-            raise self.fault(f"{column} is '{text}', which is not a number")
+            raise self.fault(f"{column} is {text!r}, which is not a number")
         return number
 
     @property

@@ -125,6 +125,12 @@ class PyramidSeries(DicomSeries):
         with closing(self.open()) as slide:
             return slide_thumbnail(slide, size_px)
 
+    def stored_shape(self) -> tuple[int, int, int]:
+        """DICOM's frames are the tiles of the finest level."""
+        finest = self._instances[0]
+        integer = finest.attributes.integer
+        return integer("Rows"), integer("Columns"), finest.frame_count
+
     def fingerprint(self) -> Fingerprint:
         finest = self._instances[0]
         return fingerprint.of_frames([Frame(finest, 0, finest.attributes)], 1)

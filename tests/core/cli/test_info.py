@@ -58,10 +58,10 @@ def test_the_corpus_matches(data):
             assert len({record["series_uid"] for record in records}) == expected["series"]
             continue
         size = [records[0]["rows"], records[0]["columns"], sum(frames)]
+        assert size == [expected["rows"], expected["columns"], expected["frames"]], case
         if records[0]["kind"] == "slide":
-            assert size == [*expected["total_pixel_matrix_rows_cols"], 1]
-        else:
-            assert size == [expected["rows"], expected["columns"], expected["frames"]], case
+            whole = [records[0]["height_px"], records[0]["width_px"]]
+            assert whole == expected["total_pixel_matrix_rows_cols"]
         assert records[0]["modality"] == (expected["modality"] or ""), case
         extremes = min(r["min"] for r in records), max(r["max"] for r in records)
         tolerance = expected["pixel_tolerance"]
