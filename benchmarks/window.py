@@ -51,7 +51,7 @@ def launches(scratch: Path) -> Iterator[Row]:
 
 def saved_work(scratch: Path) -> Iterator[Row]:
     series, store = scan([SAMPLES / "chest-ct"]).series[0], Store(scratch / "work.sqlite")
-    drawings = store.load(series.fingerprint(), "").records(DRAWINGS)
+    drawings = store.load(series.fingerprint()).records(DRAWINGS)
     drawing, numbers = Drawing(Shape.LENGTH, ((0, 0, 0), (1, 2, 3)), (0, 0, 1), 0), count()
 
     def change() -> None:
@@ -62,7 +62,7 @@ def saved_work(scratch: Path) -> Iterator[Row]:
         store.flush()
 
     def reopen() -> None:
-        store.load(series.fingerprint(), "").records(DRAWINGS)
+        store.load(series.fingerprint()).records(DRAWINGS)
 
     wait_ms = 1000 * median_seconds(change, RECORDS)
     yield Row("The window's wait for a change", wait_ms, "ms", target="under 1 ms")

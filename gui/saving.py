@@ -57,7 +57,7 @@ class Saving(QObject):
         store = self._store_of(series)
         if store is self.store and self._first_use.acquire(blocking=False):
             self._announce()
-        return store.load(series.fingerprint(), series.info.key)
+        return store.load(series.fingerprint())
 
     def delete(self, many: Sequence[Series]) -> None:
         """For a worker thread. They are of one study."""

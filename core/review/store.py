@@ -43,7 +43,7 @@ class Store:
     def unsaved(self) -> bool:
         return bool(self._queue)
 
-    def load(self, series: Fingerprint, series_key: str) -> Work:
+    def load(self, series: Fingerprint) -> Work:
         """Waits for the disk. If the file cannot be read, says so and starts from nothing."""
         with self._disk:
             saved = {}
@@ -60,7 +60,7 @@ class Store:
                     else:
                         saved[kind, record_id] = body
         rows = [(*name, body) for name, body in saved.items()]
-        return Work(series_key, rows, partial(self._enqueue, series), self._on_notice)
+        return Work(rows, partial(self._enqueue, series), self._on_notice)
 
     def delete(self, many: Sequence[Fingerprint]) -> None:
         """Waits for the disk. Raises `StoreError`."""

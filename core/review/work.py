@@ -89,13 +89,12 @@ class Work:
 
     def __init__(
         self,
-        series_key: str,
         saved: Iterable[tuple[str, str, str]] = (),
         save: Callable[[Sequence[Change]], object] = lambda _: None,
         warn: Callable[[str], object] = lambda _: None,
     ) -> None:
         """`saved` holds the kind, id and JSON body of each record; `save` takes a transaction."""
-        self._series_key, self._save, self._warn = series_key, save, warn
+        self._save, self._warn = save, warn
         self._bodies: dict[str, dict[str, str]] = {}
         for kind, record_id, body in saved:
             self._bodies.setdefault(kind, {})[record_id] = body
@@ -113,10 +112,6 @@ class Work:
                 except (ValueError, TypeError):
                     self._warn(f"A saved “{kind.name}” of this series is damaged and is not shown.")
         return Records(kind.name, self._records[kind.name], self)
-
-    def lasting_id(self, finding_id: str) -> str:
-        """The id to store for a finding. Its own holds a path, and a study may be moved."""
-        return finding_id.replace(self._series_key, "")
 
     @contextmanager
     def together(self) -> Iterator[None]:

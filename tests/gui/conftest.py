@@ -52,7 +52,7 @@ class FakeHost(QObject):
         self.jobs.failed.connect(self.notices.append)
 
     def work(self, key):
-        return self.works.setdefault(key, Work(key))
+        return self.works.setdefault(key, Work())
 
     def results(self):
         return self.whole_results

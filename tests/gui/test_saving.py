@@ -134,16 +134,6 @@ def test_a_mark_outlives_a_failing_model_but_a_fruitless_click_is_not_kept(
     assert marks(third) == [(1.0, 2.0, 3.0)]
 
 
-def test_a_findings_lasting_id_survives_a_move(window, demo, tmp_path):
-    ids = []
-    for path in (demo.chest.ct_path, shutil.copytree(demo.chest.ct_path, tmp_path / "moved")):
-        workspace = show(window, path)
-        finding_id = f"nodule:{workspace.series.info.key}:1.0,2.0,3.0"
-        ids.append((finding_id, workspace.work.lasting_id(finding_id)))
-    assert ids[0][0] != ids[1][0]
-    assert ids[0][1] == ids[1][1]
-
-
 def test_a_studys_work_is_deleted_after_a_question(window, demo, placing, qtbot):
     show(window, demo.chest.path)
     draw_sphere(window)

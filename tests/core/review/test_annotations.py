@@ -82,7 +82,7 @@ def test_the_eraser_makes_a_hole_or_takes_everything():
 
 def test_undo_brings_a_frame_back_at_the_corrected_pixel_size():
     saves = []
-    notes = SlideNotes(Photograph(np.zeros((9, 9, 3))), Work("k", save=saves.append))
+    notes = SlideNotes(Photograph(np.zeros((9, 9, 3))), Work(save=saves.append))
     notes.supply_pixel_size(1)
     frame = Annotation(Shape.FRAME, outlining.counting_frame((0, 0), 20, 1))
     ids = notes.add([frame, RING])

@@ -32,7 +32,7 @@ def reopen():
         saved.update({(kind, record_id): body for kind, record_id, body in changes})
 
     return lambda: CapsuleReview(
-        Work("key", [(*key, body) for key, body in saved.items() if body], save), Blank()
+        Work([(*key, body) for key, body in saved.items() if body], save), Blank()
     )
 
 

@@ -121,7 +121,7 @@ def test_it_opens_with_all_its_work_and_takes_more(script, tmp_path):
         connection.executescript(script.read_text(encoding="utf-8"))
     with closing(Store(file, on_notice=notices.append)) as store:
         for name, expected in WORK.items():
-            work = store.load(series[name], name)
+            work = store.load(series[name])
             for kind, record_id, record in expected:
                 assert dict(work.records(kind)) == {record_id: record}
             places.mark(work, places.Place("another", (0, 0, 0)))

@@ -31,7 +31,7 @@ def series(name="a"):
 
 
 def notes_of(opened, name="a"):
-    return opened.load(series(name), "key").records(NOTES)
+    return opened.load(series(name)).records(NOTES)
 
 
 @pytest.fixture
@@ -231,7 +231,7 @@ from core.review.store import Store
 from core.review.work import Change
 
 store = Store(Path(sys.argv[1]))
-work = store.load(Fingerprint("identifiers", {"0": sys.argv[2]}), "key")
+work = store.load(Fingerprint("identifiers", {"0": sys.argv[2]}))
 for step in itertools.count():
     with work.together():
         work.note(Change("left", str(step), '"%s"' % ("x" * 3000)))
