@@ -2,8 +2,11 @@
 
 from core.analyses.analysis import Analysis
 from core.analyses.bleeding.analysis import BleedingAnalysis
+from core.analyses.breast.analysis import BreastAnalysis
+from core.analyses.invasive.analysis import InvasiveAnalysis
 from core.analyses.nodule.analysis import NoduleAnalysis
 
 ANALYSES: dict[str, Analysis] = {
-    analysis.id: analysis for analysis in (NoduleAnalysis(), BleedingAnalysis())
+    analysis.id: analysis
+    for analysis in (NoduleAnalysis(), BleedingAnalysis(), InvasiveAnalysis(), BreastAnalysis())
 }

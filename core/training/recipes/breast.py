@@ -7,6 +7,7 @@ import numpy as np
 
 from core.analyses.breast.field import SUBTYPES, score_field, stain_normalised
 from core.analyses.breast.scale import SCALE
+from core.analyses.histology.stains import haematoxylin_density, white_balanced
 from core.errors import CapsightError
 from core.progress import Progress
 from core.runtime.cards import Calibration, Description
@@ -40,6 +41,7 @@ class BreastRecipe(HistologyRecipe):
     labels = ("benign", "malignant")
     lesson = BreastLesson
     scale = SCALE
+    baseline = "Haematoxylin density, after white balance"
     calibration_method = (
         "Logistic regression on the network's score plus a fixed share of haematoxylin density, "
         "for held-out cases, with the two classes weighted equally"
@@ -89,8 +91,9 @@ class BreastRecipe(HistologyRecipe):
             "It has seen only tumours, from one laboratory: no normal tissue, no carcinoma in "
             "situ.",
             "A field takes its case's diagnosis, even if it shows only stroma.",
-            "In the training photographs the lamp's colour goes with the diagnosis, which "
-            "flatters the figures. Expect less at another laboratory.",
+            "In the bundled weights' training photographs the background's tint alone predicts the "
+            "diagnosis as well as the model does, which flatters the figures. It has not been "
+            "tested at another laboratory.",
         ),
         paper="Xu et al., BCSCNet",
         data="Fields of BreaKHis (Spanhol et al. 2016)",
@@ -134,6 +137,9 @@ class BreastRecipe(HistologyRecipe):
         )
         scores, logits = zip(*((field.scores, field.logits) for field in fields), strict=True)
         return {"scores": np.stack(scores), "logits": np.stack(logits)}
+
+    def baseline_scores(self, examples: Examples) -> np.ndarray:
+        return np.array([haematoxylin_density(white_balanced(one)) for one in pictures(examples)])
 
     def calibration_weights(self, examples: Examples) -> np.ndarray:
         weights = class_weights(

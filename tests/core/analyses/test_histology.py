@@ -235,3 +235,14 @@ def test_eight_classes_show_the_subtypes():
 def test_breast_refuses_a_whole_section():
     result = run(BREAST, section(2), microns_per_px=3)
     assert (result.status, "limit of 25 mm²" in result.reason) == (Status.NOT_ANALYSED, True)
+
+
+def test_the_outlines_of_a_real_section_match_its_labels(data, runtime, open_series):
+    folder = data / "samples" / "slides"
+    result = INVASIVE.run(INVASIVE.request(open_series(folder / "breast-section.tiff")), runtime)
+    labels = cv2.imread(str(folder / "breast-section-labels.png"), cv2.IMREAD_GRAYSCALE)
+    drawn = np.zeros_like(labels)
+    for region in regions(result):
+        cv2.fillPoly(drawn, [np.round(region.polygon_px).astype(np.int32)], 1)
+    found, invasive = (drawn > 0) & (labels > 0), labels == 255
+    assert 2 * (found & invasive).sum() / (found.sum() + invasive.sum()) >= 0.8
