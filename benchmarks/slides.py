@@ -36,13 +36,13 @@ DOWNSAMPLES = (1, 4, 16, 64, 256)
 READ_LEVEL = 2
 STEP_PX = round(SCALE.microns_per_px / MICRONS_PER_PX)
 PEER_BATCH = 64
-SLIDE = Path(tempfile.gettempdir()) / "capsight-benchmark-slide.tiff"
+SLIDE = Path(tempfile.gettempdir()) / "capsight-benchmark-pyramid.tiff"
 
 
 def write_slide(path: Path) -> None:
     section = tifffile.imread(DATA / "samples" / "slides" / "breast-section.tiff")
-    share = cv2.blur(stained(section).astype(np.float32), (768, 768), borderType=0)
-    x, y = cv2.minMaxLoc(share)[3]
+    # Round the darkest part, so that the heatmap has both tumour and stroma to outline.
+    x, y = np.clip(cv2.minMaxLoc(cv2.blur(section[..., 0], (384, 384)))[2], 384, None)
     tissue = section[y - 384 : y + 384, x - 384 : x + 384]
     cells = tifffile.imread(DATA / "samples" / "slides" / "cmu_small_region.svs")
     cells = cells[1800:2568, 750:1518]
