@@ -8,7 +8,7 @@ from core.networks.capsnet import CapsNet
 from core.networks.lenet import VotingLeNets
 from core.networks.multiscale import MultiScaleFCN
 from core.networks.network import Network
-from core.networks.unet import AnyContrastUNet, ClickUNet, SearchUNet
+from core.networks.unet import AnyContrastUNet
 
 NETWORKS: dict[str, Callable[..., Network]] = {
     "bcscnet": BCSCNet,
@@ -16,8 +16,6 @@ NETWORKS: dict[str, Callable[..., Network]] = {
     "multiscale-fcn": MultiScaleFCN,
     "voting-lenets": VotingLeNets,
     "any-contrast-unet": AnyContrastUNet,
-    "click-unet": ClickUNet,
-    "search-unet": SearchUNet,
 }
 
 

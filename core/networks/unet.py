@@ -1,74 +1,59 @@
-"""A small U-Net (Ronneberger, Fischer and Brox 2015) for slices or for blocks."""
+"""A small U-Net (Ronneberger, Fischer and Brox 2015)."""
 
 from collections.abc import Sequence
 from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from core.networks.network import Network, Outputs
 
-LAYERS = {
-    2: (nn.Conv2d, nn.ConvTranspose2d, nn.BatchNorm2d, torch.channels_last),
-    3: (nn.Conv3d, nn.ConvTranspose3d, nn.BatchNorm3d, torch.channels_last_3d),
-}
+CELL = 2 * 2
 QUANTILES = 64
 
 
-def to_cells(x: Tensor) -> Tensor:
-    """Halve every spatial axis, by making channels of each 2×2 or 2×2×2 cell."""
-    axes = x.ndim - 2
-    split = x.reshape(*x.shape[:2], *(part for side in x.shape[2:] for part in (side // 2, 2)))
-    cells = split.permute(0, *range(2, 2 * axes + 2, 2), 1, *range(3, 2 * axes + 2, 2))
-    return cells.flatten(axes + 1).movedim(-1, 1)
-
-
-def from_cells(x: Tensor) -> Tensor:
-    """The inverse of `to_cells`."""
-    axes = x.ndim - 2
-    split = x.unflatten(1, (-1, *[2] * axes))
-    order = (index for axis in range(2, axes + 2) for index in (axis + axes, axis))
-    return split.permute(0, 1, *order).reshape(len(x), -1, *(2 * side for side in x.shape[2:]))
-
-
 class UNet(Network):
-    """(batch, inputs, ...) to `logits` of (batch, classes, ...).
+    """(batch, inputs, rows, columns) to `logits` of (batch, classes, rows, columns).
 
     Each side must be a multiple of 2 ** len(widths). The finest level works on cells of two
-    pixels a side, which keeps every pixel's value for a quarter or an eighth of the work.
+    pixels a side, which keeps every pixel's value for a quarter of the work.
     """
 
-    def __init__(self, axes: int, inputs: int, classes: int, widths: Sequence[int]) -> None:
+    def __init__(self, inputs: int, classes: int, widths: Sequence[int]) -> None:
         super().__init__()
-        conv, transposed, norm, layout = LAYERS[axes]
 
         def layer(before: int, after: int, stride: int = 1) -> nn.Sequential:
             return nn.Sequential(
-                conv(before, after, 3, stride, 1, bias=False), norm(after), nn.ReLU(inplace=True)
+                nn.Conv2d(before, after, 3, stride, 1, bias=False),
+                nn.BatchNorm2d(after),
+                nn.ReLU(inplace=True),
             )
 
         steps = list(pairwise(widths))
-        self.entry = nn.Sequential(layer(inputs << axes, widths[0]), layer(widths[0], widths[0]))
+        self.entry = nn.Sequential(layer(inputs * CELL, widths[0]), layer(widths[0], widths[0]))
         self.downs = nn.ModuleList(nn.Sequential(layer(a, b, 2), layer(b, b)) for a, b in steps)
-        self.ups = nn.ModuleList(transposed(b, a, 2, 2, bias=False) for a, b in reversed(steps))
+        self.ups = nn.ModuleList(
+            nn.ConvTranspose2d(b, a, 2, 2, bias=False) for a, b in reversed(steps)
+        )
         self.mixes = nn.ModuleList(
             nn.Sequential(layer(a, a), layer(a, a)) for a, _ in reversed(steps)
         )
-        self.head = conv(widths[0], classes << axes, 1)
+        self.head = nn.Conv2d(widths[0], classes * CELL, 1)
         # Nearly everything is background, which would otherwise take many steps to learn.
         assert self.head.bias is not None
-        nn.init.constant_(self.head.bias[: 1 << axes], 4.0)
-        self.to(memory_format=layout)  # type: ignore[call-overload]
+        nn.init.constant_(self.head.bias[:CELL], 4.0)
 
     def forward(self, images: Tensor) -> Outputs:
-        levels = [self.entry(to_cells(images))]
+        cells = functional.pixel_unshuffle(images, 2).contiguous(memory_format=torch.channels_last)
+        levels = [self.entry(cells)]
         for down in self.downs:
             levels.append(down(levels[-1]))
         x = levels.pop()
         for up, mix in zip(self.ups, self.mixes, strict=True):
             x = mix(up(x) + levels.pop())
-        return {"logits": from_cells(self.head(x))}
+        return {"logits": functional.pixel_shuffle(self.head(x), 2)}
 
     def fold(self) -> None:
         for layer in list(self.modules()):
@@ -85,7 +70,7 @@ class AnyContrastUNet(UNet):
     """
 
     def __init__(self, classes: int, widths: Sequence[int]) -> None:
-        super().__init__(2, 2, classes, widths)
+        super().__init__(2, classes, widths)
 
     def forward(self, images: Tensor) -> Outputs:
         images = images.float()
@@ -99,32 +84,3 @@ class AnyContrastUNet(UNet):
         low, median, high = (knots[:, QUANTILES * eighths // 8, None] for eighths in (1, 4, 7))
         distances = ((pixels - median) / (high - low).clamp_min(1e-6)).clamp(-3, 3).asinh() * 2
         return super().forward(torch.stack([ranks, distances], 1).unflatten(2, images.shape[1:]))
-
-
-class ClickUNet(UNet):
-    """Outlines what lies at the centre of (batch, slices, rows, columns) blocks of HU."""
-
-    closeness: Tensor
-
-    def __init__(
-        self, widths: Sequence[int], shape: Sequence[int], step_mm: Sequence[float]
-    ) -> None:
-        super().__init__(3, 3, 2, widths)
-        axes = [(torch.arange(n) - n // 2) * step for n, step in zip(shape, step_mm, strict=True)]
-        distance_mm = torch.stack(torch.meshgrid(*axes, indexing="ij")).norm(dim=0)
-        self.register_buffer("closeness", 3 * torch.exp(-distance_mm / 8), persistent=False)
-
-    def forward(self, images: Tensor) -> Outputs:
-        hu = images.float()
-        wide, ground_glass = (hu.clamp(-1000, 500) + 600) / 350, ((hu + 700) / 200).tanh()
-        return super().forward(torch.stack([wide, ground_glass, self.closeness.expand_as(hu)], 1))
-
-
-class SearchUNet(UNet):
-    """Marks every nodule in (batch, slices, rows, columns) of levels, from air to water at 42."""
-
-    def __init__(self, widths: Sequence[int]) -> None:
-        super().__init__(3, 1, 2, widths)
-
-    def forward(self, images: Tensor) -> Outputs:
-        return super().forward((images[:, None].float() + 4).sqrt() * 0.7 - 3)

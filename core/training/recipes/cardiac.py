@@ -60,9 +60,9 @@ class CardiacRecipe(ClassifierRecipe):
     )
     settings = MappingProxyType(
         {
-            "folds": 5,
-            "steps": 1000,
-            "batch": 32,
+            "folds": 3,
+            "steps": 750,
+            "batch": 16,
             "learning_rate": 2e-3,
             "weight_decay": 0.05,
             "reconstruction_weight": 1e-4,

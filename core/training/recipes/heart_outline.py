@@ -57,15 +57,15 @@ class HeartOutlineRecipe(OutlineRecipe):
     network = "any-contrast-unet"
     lesson = HeartOutlineLesson
     baseline = "The roundest bright region near the centre, with a wall of 9 mm round it"
-    options = MappingProxyType({"classes": len(LABELS), "widths": [32, 64, 96, 128]})
+    options = MappingProxyType({"classes": len(LABELS), "widths": [24, 48, 64, 96]})
     settings = MappingProxyType(
         {
-            "folds": 3,
-            "steps": 3000,
-            "batch": 24,
-            "learning_rate": 6e-3,
+            "folds": 2,
+            "steps": 4000,
+            "batch": 5,
+            "learning_rate": 5e-3,
             "weight_decay": 0.05,
-            "crop_px": 144,
+            "crop_px": 128,
             "map_share": 0.5,
         }
     )

@@ -5,13 +5,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+from scipy import ndimage
 
-from core.analyses.nodule_detector.lungs import lung_depths_mm
 from core.errors import CapsightError
 from core.images.volume import Volume
 from core.training.examples import opened
 from core.training.manifest import Row
 
+AERATED_HU = -600
 CELL_MM = 3.0
 LEAST_LUNG_DEPTH_MM = 15.0
 
@@ -48,7 +49,17 @@ def has_lungs(volume: Volume) -> bool:
 
 
 def _coarse_depths_mm(volume: Volume) -> tuple[np.ndarray, np.ndarray]:
+    """How far each cell lies inside aerated lung, and a cell's size in voxels."""
     spacing_mm = np.array([volume.geometry.slice_spacing_mm, *volume.geometry.pixel_spacing_mm])
     steps = np.maximum(1, (CELL_MM / spacing_mm).round()).astype(int)
-    coarse = volume.voxels[0, :: steps[0], :: steps[1], :: steps[2]]
-    return lung_depths_mm(coarse, spacing_mm * steps), steps
+    air = volume.voxels[0, :: steps[0], :: steps[1], :: steps[2]] < AERATED_HU
+    # Slice by slice, because the trachea joins the lungs to the air round the patient.
+    parts, _ = ndimage.label([ndimage.binary_fill_holes(~plane) & plane for plane in air])
+    sizes = np.bincount(parts.ravel())[1:]
+    if not len(sizes):
+        return np.full(air.shape, -np.inf), steps
+    lungs = np.isin(parts, 1 + np.flatnonzero(sizes > sizes.max() / 8))
+    inward, outward = (
+        ndimage.distance_transform_edt(side, spacing_mm * steps) for side in (lungs, ~lungs)
+    )
+    return inward - outward, steps

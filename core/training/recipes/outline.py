@@ -1,4 +1,4 @@
-"""What the outlining models share: the loss, the masks and the Dice headline."""
+"""What an outlining model needs: the loss, the masks and the Dice headline."""
 
 from dataclasses import replace
 
@@ -45,7 +45,7 @@ class OutlineRecipe(Recipe):
         if "mask" not in row.cells:
             return np.zeros((len(classes), *points_mm.shape[:-1]), np.float32)
         with opened(row, "mask", Volume) as mask:
-            drawn = mask.voxels if len(classes) > 1 else mask.voxels != 0
+            drawn = mask.voxels
             if drawn.ndim != 4 or not np.isin(drawn, [0, *classes]).all():
                 meanings = ", ".join(f"{index} {name}" for index, name in enumerate(self.labels))
                 raise row.fault(f"the mask's values are not {meanings}")

@@ -7,8 +7,6 @@ from core.training.recipes.cardiac import CardiacRecipe
 from core.training.recipes.heart_outline import HeartOutlineRecipe
 from core.training.recipes.invasive import InvasiveRecipe
 from core.training.recipes.nodule import NoduleRecipe
-from core.training.recipes.nodule_detector import NoduleDetectorRecipe
-from core.training.recipes.nodule_outline import NoduleOutlineRecipe
 from core.training.recipes.petct import PetCtRecipe
 
 RECIPES: dict[str, Recipe] = {
@@ -20,8 +18,6 @@ RECIPES: dict[str, Recipe] = {
         BreastRecipe(),
         HeartOutlineRecipe(),
         CardiacRecipe(),
-        NoduleOutlineRecipe(),
-        NoduleDetectorRecipe(),
         PetCtRecipe(),
     )
 }

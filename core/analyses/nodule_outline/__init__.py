@@ -1,1 +1,0 @@
-"""A lung nodule's outline from one click."""
