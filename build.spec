@@ -11,7 +11,7 @@ LAUNCHERS = ROOT / "resources" / "installer"
 # Swept in by other packages' optional imports. readline and Qt's virtual keyboard are GPL.
 UNWANTED_MODULES = [
     *("readline", "tkinter", "setuptools", "pytest", "_pytest", "hypothesis", "mypy"),
-    *("onnx", "onnxruntime", "onnxscript", "onnx_ir", "matplotlib", "IPython"),
+    *("onnx", "onnxruntime", "onnxscript", "onnx_ir", "transformers", "matplotlib", "IPython"),
 ]
 UNWANTED_FILES = re.compile(
     r"libreadline|virtualkeyboard|torch/(test|include|share)/|torch/bin/(?!torch_shm_manager)",

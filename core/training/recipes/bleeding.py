@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from core.analyses.bleeding.field import INPUT_PX, INSIDE, Field
 from core.analyses.bleeding.heat import heat_map
+from core.analyses.episodes import find_episodes
 from core.networks.multiscale import DARK_LEVEL, HEAT_STRIDE, MultiScaleFCN, log_light, peak
 from core.runtime.cards import Calibration, Description
 from core.runtime.engine import Engine
@@ -99,6 +100,16 @@ def _redness(frames: Tensor) -> Tensor:
     return logs[:, :1] - logs[:, 1:]
 
 
+def _false_episode_starts(patients: np.ndarray, false_alarms: np.ndarray) -> np.ndarray:
+    """Takes each source's frames to be in the order of capture."""
+    starts = np.zeros(len(patients), bool)
+    for patient in set(patients):
+        rows = np.flatnonzero(patients == patient)
+        for episode in find_episodes(false_alarms[rows].astype(float), 0.5):
+            starts[rows[episode.first]] = True
+    return starts
+
+
 class BleedingRecipe(ClassifierRecipe):
     id = "bleeding"
     labels = ("normal", "bleeding")
@@ -113,14 +124,14 @@ class BleedingRecipe(ClassifierRecipe):
     settings = MappingProxyType(
         {
             "folds": 3,
-            "steps": 5000,
+            "steps": 4500,
             "batch": 16,
             "learning_rate": 4e-3,
             "weight_decay": 0.05,
             "crop_px": 96,
             "real_share": 0.25,
             "painted_share": 0.33,
-            "faintest": 0.2,
+            "faintest": 0.22,
             "largest_px": 24.0,
             "cast": 0.1,
             "mask_trust": 0.4,
@@ -145,7 +156,8 @@ class BleedingRecipe(ClassifierRecipe):
         licence="Research and education only",
         recipe=(
             "224×224 frames, black outside one circle. Frame and mask losses on the side outputs; "
-            "AdamW; sources balanced; rotations, flips and changes of colour, sharpness and noise."
+            "AdamW; sources balanced; rotations, flips and changes of colour, sharpness, noise "
+            "and compression."
         ),
     )
 
@@ -204,5 +216,8 @@ class BleedingRecipe(ClassifierRecipe):
             label = f"Sensitivity, blood on {words} of the view"
             of_size = (share > low) & (share.clip(max=1) <= high)
             figures |= bootstrap.mean(f"sensitivity_{size}", label, outputs["flagged"], of_size)
+        label, normal = "False episodes per 10,000 normal frames", ~examples["abnormal"]
+        starts = _false_episode_starts(examples["patient"], outputs["flagged"] & normal)
+        figures |= bootstrap.mean("false_episodes", label, starts * 10_000, normal)
         overlap = dice(heat_map(outputs["heat"], outputs["probability"]) > 0.5, examples["mask"])
         return figures | bootstrap.mean("dice", "Dice of the heatmap", overlap, share > 0)

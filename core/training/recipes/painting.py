@@ -9,8 +9,9 @@ import math
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
-from core.training.augment import Dice, blur, blur_or_sharpen
+from core.training.augment import Dice, blur_or_sharpen
 
 BLOTS = 3
 
@@ -80,11 +81,28 @@ def change_tone(frames: Tensor, cast: float) -> Tensor:
 
 
 def change_optics(frames: Tensor) -> Tensor:
-    """Another camera's sharpness and noise, and the colour smear of its compression."""
-    dice, size = Dice(frames), frames.shape[-1]
-    grey = frames.mean(1, keepdim=True)
-    colour = frames - grey
-    colour = torch.lerp(colour, blur(colour), dice.uniform(0, 1))
-    colour = colour + dice.smooth_noise(size // 5, size, 3) * dice.uniform(0, 0.007)
-    grey = blur_or_sharpen(grey) + torch.randn_like(grey) * dice.uniform(0, 0.012)
-    return (grey + colour).clamp(0, 1)
+    """Another camera's sharpness and noise. The side must be a multiple of 16."""
+    dice = Dice(frames)
+    red, green, blue = frames.split(1, 1)
+    luma = 0.299 * red + 0.587 * green + 0.114 * blue
+    chroma = torch.cat([0.713 * (red - luma), 0.564 * (blue - luma)], 1)
+    luma = blur_or_sharpen(luma) + torch.randn_like(luma) * dice.uniform(0, 0.012)
+    # Compression leaves blocks of false colour, which look much like faint bleeds.
+    coarseness, compressed = dice.log_uniform(0.12, 1.5) / 255, dice.chance(0.75)
+    axis = torch.arange(8, device=frames.device)
+    frequency = axis[:, None] + axis
+    luma = torch.lerp(luma, _quantise(luma, 12 + 6 * frequency, coarseness), compressed)
+    halved = functional.avg_pool2d(chroma, 2)
+    halved = _quantise(halved, (17 + 2 * frequency**2).clamp_max(99), coarseness)
+    chroma = torch.lerp(chroma, functional.interpolate(halved, luma.shape[-1]), compressed)
+    red, blue = luma + chroma[:, :1] / 0.713, luma + chroma[:, 1:] / 0.564
+    return torch.cat([red, (luma - 0.299 * red - 0.114 * blue) / 0.587, blue], 1).clamp(0, 1)
+
+
+def _quantise(planes: Tensor, table: Tensor, coarseness: Tensor) -> Tensor:
+    """As JPEG and video codecs do: round the cosine transform of each 8×8 block."""
+    blocks, axis = planes.shape[-1] // 8, torch.arange(8, device=planes.device)
+    cosines = (math.pi / 8 * axis[:, None] * (axis + 0.5)).cos()
+    transform = torch.kron(torch.eye(blocks, device=planes.device), functional.normalize(cosines))
+    steps = table.repeat(blocks, blocks) * coarseness
+    return transform.T @ ((transform @ planes @ transform.T / steps).round() * steps) @ transform

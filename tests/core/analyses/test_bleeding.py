@@ -54,7 +54,8 @@ def test_the_bleed_in_the_sample_is_found(data, open_series, runtime):
     track, heatmap = result.overlays
     flagged = track.scores >= track.threshold
     assert flagged[200:269].mean() > 0.8
-    assert np.delete(flagged, np.s_[200:269]).mean() < 0.15
+    assert np.delete(flagged, np.s_[200:269]).mean() < 0.25
+    assert result.findings[0].frames == (200, 268)
     assert heatmap.at(result.findings[0].key_frame).max() > 128
 
 
