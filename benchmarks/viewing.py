@@ -48,7 +48,7 @@ Step = Callable[[int], object]
 class Host:
     def __init__(self) -> None:
         self.jobs = JobRunner()
-        self.work = cache(Work)
+        self.work = cache(lambda key: Work())
 
     def catalogue(self) -> list[SeriesInfo]:
         return []

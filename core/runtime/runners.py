@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from core.networks.network import Network, Outputs
+from core.runtime.allocator import keep_freed_memory
 from core.runtime.device import Device
 from core.runtime.onednn import fuse_convolutions
 
@@ -26,6 +27,7 @@ class Runner:
             if isinstance(module, nn.Conv2d):
                 module.to(device.dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
         if device.type == "cpu":
+            keep_freed_memory()
             fuse_convolutions(self._network)
 
     @torch.inference_mode()

@@ -11,6 +11,7 @@ from torch import Tensor
 from core.errors import CapsightError
 from core.networks.network import Network
 from core.progress import Progress
+from core.runtime.allocator import keep_freed_memory
 from core.runtime.device import Device
 
 Settings = Mapping[str, Any]
@@ -78,6 +79,7 @@ def fit(
 ) -> None:
     """Train the networks side by side with AdamW, and leave them on the CPU."""
     device = _without_float16(device)
+    keep_freed_memory()
     learners = [_Learner(network, lesson, device) for network, lesson in pupils]
     advances = [learner.step for learner in learners]
     if device.type == "cuda":
