@@ -1,5 +1,6 @@
 """The residual multi-scale FCN of Xie, Lu, Li and Zhou, with side outputs for a heatmap."""
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -113,11 +114,11 @@ class MultiScaleFCN(Network):
         self.blocks = nn.ModuleList(Block(a, b, strided) for a, b in pairwise([3, *widths]))
         self.sides = nn.ModuleList(nn.Conv2d(width, 1, 1) for width in widths[1:])
         self.label = nn.Conv2d(widths[-1], 2, 1)
-        self.folded = False
         # Brightness, red over green, and green over blue: blood hardly shows in raw channels.
         matrix = torch.tensor([[0.8, 0.8, 0.8], [8.0, -8.0, 0.0], [0.0, 6.0, -6.0]])
         self.register_buffer("colour_matrix", matrix, persistent=False)
-        self.register_buffer("colour_shift", torch.tensor([0.0, -3.0, -1.5]), persistent=False)
+        shift = torch.tensor([-2.4 * math.log(100), -3.0, -1.5])  # Mucosa comes out near zero.
+        self.register_buffer("colour_shift", shift, persistent=False)
         axis = torch.linspace(-1, 1, size // HEAT_STRIDE)
         self.register_buffer("outside", axis[:, None].hypot(axis) > 1, persistent=False)
 
@@ -128,8 +129,9 @@ class MultiScaleFCN(Network):
 
     def heat(self, logs: Tensor) -> Tensor:
         """For the `log_light` of frames, or of crops whose side is a multiple of 32."""
-        x = logs if self.folded else functional.linear(logs, self.colour_matrix, self.colour_shift)
-        x = x.permute(0, 3, 1, 2)
+        # Neither folded nor in half precision: colour is a small difference of large numbers.
+        with torch.autocast(logs.device.type, enabled=False):
+            x = functional.linear(logs, self.colour_matrix, self.colour_shift).permute(0, 3, 1, 2)
         if torch.is_autocast_enabled(x.device.type):
             x = x.to(torch.get_autocast_dtype(x.device.type))
         features = []
@@ -147,18 +149,15 @@ class MultiScaleFCN(Network):
 
     def fold(self) -> None:
         blocks = [block for block in self.blocks if isinstance(block, Block)]
-        for conv in (blocks[0].entry, blocks[0].skip):
-            absorb(conv, self.colour_matrix, self.colour_shift)
         onward = [[block.entry, block.skip] for block in blocks[1:]] + [[self.label]]
         sideways = [[], *([side] for side in self.sides if isinstance(side, nn.Conv2d))]
         for block, readers, sides in zip(blocks, onward, sideways, strict=True):
             block.fold([*readers, *sides])
-        self.folded = True
 
 
 def log_light(frames: Tensor) -> Tensor:
     """Blood multiplies the light, so in logarithms it adds the same on any mucosa."""
-    return frames.to(torch.float32, copy=True).add_(DARK_LEVEL).mul_(0.01).log_()
+    return frames.to(torch.float32, copy=True).add_(DARK_LEVEL).log_()
 
 
 def peak(heat: Tensor) -> Tensor:
