@@ -12,7 +12,7 @@ import numpy as np
 
 from core.analyses.analysis import Analysis, Request
 from core.analyses.bleeding.cache import ScoreCache
-from core.analyses.bleeding.field import Field
+from core.analyses.bleeding.field import LIT_LEVEL, Field
 from core.analyses.bleeding.screening import HEAT_SHAPE, Scored, blank_rows, blocks_of, screen
 from core.analyses.episodes import Episode, find_episodes, poor_stretches
 from core.analyses.findings import Finding, Result
@@ -26,6 +26,9 @@ from core.runtime.runtime import Runtime
 LABEL = "Suspected blood"
 POOR_VIEW = "The view is dark or obscured."
 FIELD_SAMPLES = 8
+COLOUR_SAMPLES = 3
+LEAST_COLOUR = 6
+"""Between a pixel's channels, above what compression adds to grey."""
 PARTIAL_EVERY_S = 0.25
 STRETCHES_NAMED = 3
 
@@ -40,10 +43,14 @@ class BleedingAnalysis(Analysis):
         series = request.inputs["frames"]
         if not isinstance(series.image, FrameSequence):
             return "This series is not an endoscopy video or a folder of frames."
-        if series.info.is_dicom:
-            return request.modality_misfit("frames", "ES", "endoscopy")
+        if series.info.is_dicom and (
+            reason := request.modality_misfit("frames", "ES", "endoscopy")
+        ):
+            return reason
         if series.info.micrograph and not request.vouched:
             return "This picture does not look like endoscopy."
+        if _is_grey(_samples(series.image, COLOUR_SAMPLES)):
+            return "These frames are grey, and the model knows blood by its colour."
         return None
 
     def runs_unasked(self, runtime: Runtime) -> bool:
@@ -156,10 +163,20 @@ class _Tally:
         return ScoreTrack(LABEL, scores, threshold, np.isnan(scores) & self._tried, Looks(*looks))
 
 
-def _field_of(frames: FrameSequence, cache: ScoreCache) -> Field:
+def _samples(frames: FrameSequence, count: int) -> list[np.ndarray]:
     reach = len(frames) if frames.seeks_quickly else min(len(frames), 1000)
-    numbers = np.unique(np.linspace(0, reach - 1, FIELD_SAMPLES).astype(int)).tolist()
-    samples = [frame for frame in map(frames.frame, numbers) if frame is not None]
+    numbers = np.unique(np.linspace(0, reach - 1, count).astype(int)).tolist()
+    return [frame for frame in map(frames.frame, numbers) if frame is not None]
+
+
+def _is_grey(samples: list[np.ndarray]) -> bool:
+    """Black frames say nothing either way."""
+    lit = [frame[::4, ::4] for frame in samples if frame.max() > LIT_LEVEL]
+    return bool(lit) and all(np.ptp(frame, axis=2).max() < LEAST_COLOUR for frame in lit)
+
+
+def _field_of(frames: FrameSequence, cache: ScoreCache) -> Field:
+    samples = _samples(frames, FIELD_SAMPLES)
     samples = samples or list(islice((f for f in frames.stream() if f is not None), 1))
     if not samples:
         raise CapsightError("None of the frames could be read.")

@@ -87,6 +87,11 @@ def test_an_unreadable_frame_is_not_analysed_and_shifts_no_other(capsule, analys
     assert "2 of 4 frames" in result.reason
 
 
+def test_grey_frames_are_not_called_free_of_blood(capsule, analyse):
+    result = analyse([capsule.image.frame(70)[..., [1, 1, 1]]])
+    assert (result.status, result.findings) == ("not_analysed", ())
+
+
 def test_a_study_without_a_readable_frame_fails(analyse):
     assert analyse([None, None]).status == "failed"
 
