@@ -87,7 +87,7 @@ class FindingsList(QTableView):
         self.setItemDelegate(_Rows(self))
         self.setSelectionMode(QTableView.SelectionMode.NoSelection)
         self.setAccessibleName("Findings")
-        self.setMinimumHeight(2 * ROW_PX)
+        self.setMinimumHeight(3 * ROW_PX)
         self.horizontalHeader().hide()
         self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
         self.verticalHeader().hide()

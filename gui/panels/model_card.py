@@ -55,7 +55,10 @@ def _standard(card: "Card") -> str:
 
 
 def _interval(figure: "Figure | None") -> str:
-    return f"{figure.value:.3f} ({figure.low:.3f}–{figure.high:.3f})" if figure else "–"
+    if not figure:
+        return "–"
+    style = ".3f" if figure.high <= 1 else ",.0f"  # A share, or a count.
+    return f"{figure.value:{style}} ({figure.low:{style}}–{figure.high:{style}})"
 
 
 def _figures(evaluation: "Evaluation") -> str:
