@@ -10,7 +10,10 @@ from PySide6.QtWidgets import QWidget
 @dataclass(frozen=True)
 class Binding:
     keys: tuple[str, ...]
-    """As `QKeySequence` spells them; without an `action`, a gesture such as "Right drag"."""
+    """As `QKeySequence` spells them; without an `action`, a gesture such as "Right drag".
+
+    Empty for an action that is only in a menu.
+    """
     label: str
     action: Callable[[], object] | None = None
 

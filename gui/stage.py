@@ -202,6 +202,9 @@ class Stage(QStackedWidget):
         self.overlays_shown = shown
         self._results_changed()
 
+    def toggle_overlays(self) -> None:
+        self.show_overlays(not self.overlays_shown)
+
     def catalogue(self) -> Sequence[SeriesInfo]:
         return self.desk.catalogue()
 

@@ -1,12 +1,13 @@
-"""The main window: its layout, and the ways to open a study."""
+"""The main window: its parts, their layout and the keys that work everywhere."""
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from PySide6.QtCore import QCoreApplication, QMimeData, QStandardPaths, Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QFileDialog, QMenu, QSplitter, QToolButton, QWidget
+from PySide6.QtWidgets import QSplitter, QWidget
 
 from core import __version__
 from core.readers.series import SeriesInfo
@@ -22,22 +23,24 @@ from gui.library import Library
 from gui.models import Models
 from gui.opening import Opener
 from gui.panels.browser import Browser
-from gui.panels.identity import IdentityBanner
+from gui.panels.header import Header
 from gui.panels.inspector import Inspector
 from gui.panels.jobs import JobBar
 from gui.panels.notice import NoticeBar
+from gui.panels.open_menu import OpenMenu
 from gui.panels.question import Question
 from gui.panels.shortcuts import ShortcutSheet
-from gui.panels.welcome import Welcome, recent_title
+from gui.panels.welcome import Welcome
 from gui.preferences import Preferences
 from gui.saving import Saving
 from gui.stage import Stage
-from gui.widgets import column, frame, label, plain_tip, row, tool_button
+from gui.widgets import column, frame, plain_tip
 from gui.workspaces.base import dragged_series_key
 
 BROWSER_PX = 220
 INSPECTOR_PX = 320
 ACCEPT, REJECT = "Accept the finding, and go on", "Reject the finding, and go on"
+DELETE_WORK = "Delete this study's saved work…"
 
 
 class MainWindow(QWidget):
@@ -55,8 +58,7 @@ class MainWindow(QWidget):
         self.identity_switch = IdentitySwitch(self.library, preferences)
         self.saving = Saving(store_file, self)
         self._closing_anyway = self._keeps_layout = False
-        self.welcome = Welcome(self._ask_folder, self._ask_files, self.open_demo, self._open_recent)
-        self.welcome.list_recent(preferences.recent)
+        self.welcome = Welcome()
         self.stage = Stage(
             self.welcome, self.library, self.jobs, self.models, preferences, self.saving
         )
@@ -67,16 +69,17 @@ class MainWindow(QWidget):
         self.exporter = Exporter(
             self.stage, self.library, self.models, lambda: self.inspector.selected_id
         )
-        self.identity = IdentityBanner()
+        self.open_menu = OpenMenu(self, preferences, self.open_paths)
+        buttons = (*self.exporter.buttons, self.identity_switch.button)
+        self.header = Header(self.stage, self.open_menu, buttons, self._show_shortcuts)
+        self.identity = self.header.identity
         self.notices = NoticeBar()
         self.job_bar = JobBar(self.jobs, self.models)
-        self._actions = keys.install(self.bindings(), self)
-        self._overlays = tool_button(
-            "Results", self._toggle_overlays, tip="Show the models' results on the image (V)"
-        )
-        self._overlays.setCheckable(True)
-        self._undo = tool_button("Undo (Ctrl+Z)", self.stage.undo, icon="undo")
-        self._redo = tool_button("Redo (Ctrl+Shift+Z)", self.stage.redo, icon="redo")
+        self._actions = actions = keys.install(self.bindings(), self)
+        self.open_menu.sources = [actions[one.label] for one in self.sources()]
+        self.open_menu.sections = [[actions[one.label] for one in s] for s in self.menu_sections()]
+        self.welcome.offer(self.sources())
+        self._list_recent()
         for name in (ACCEPT, REJECT):
             self._actions[name].setAutoRepeat(False)  # A key held down would decide them unseen.
         self._lay_out()
@@ -90,16 +93,34 @@ class MainWindow(QWidget):
         privacy.switch.changed.connect(self._follow_privacy)
         self.stage.changed.connect(self._follow_stage)
         self.stage.noticed.connect(self.notices.add)
+        self.welcome.chosen.connect(lambda path: self.open_paths([path]))
+        self.open_menu.recent_cleared.connect(self._list_recent)
         self.browser.series.chosen.connect(self.open_series)
         self.browser.series.chosen_beside.connect(self._show_beside)
         self._follow_stage()
 
+    def sources(self) -> Sequence[Binding]:
+        """The ways to a study: the top of the Open menu, and the welcome page's buttons."""
+        return (
+            Binding(("Ctrl+Shift+O",), "Open a folder…", self.open_menu.ask_folder),
+            Binding(("Ctrl+O",), "Open files…", self.open_menu.ask_files),
+            Binding((), "Try the demo studies", self.open_demo),
+        )
+
+    def menu_sections(self) -> Sequence[Sequence[Binding]]:
+        """The rest of the Open menu."""
+        return (
+            (
+                Binding((), DELETE_WORK, self.ask_to_delete_work),
+                Binding(("Ctrl+W",), "Close all studies", self.close_studies),
+                Binding(("Ctrl+Q",), "Quit", self.close),
+            ),
+        )
+
     def bindings(self) -> Sequence[Binding]:
         series, inspector = self.browser.series, self.inspector
         return (
-            Binding(("Ctrl+O",), "Open files…", self._ask_files),
-            Binding(("Ctrl+Shift+O",), "Open a folder…", self._ask_folder),
-            Binding(("Ctrl+W",), "Close all studies", self.close_studies),
+            *self.sources(),
             Binding(("Alt+Down",), "Next series", partial(series.step, 1)),
             Binding(("Alt+Up",), "Previous series", partial(series.step, -1)),
             Binding(("]",), "Next finding", partial(inspector.step, 1)),
@@ -112,12 +133,12 @@ class MainWindow(QWidget):
             Binding(("Ctrl+Shift+Z", "Ctrl+Y"), "Redo", self.stage.redo),
             Binding(("N",), "Mark a place for a model", self.stage.next_tool),
             Binding(("Esc",), "Stop marking", partial(self.stage.arm, None)),
-            Binding(("V",), "Show or hide results", self._toggle_overlays),
+            Binding(("V",), "Show or hide results", self.stage.toggle_overlays),
             *self.exporter.bindings(),
             self.identity_switch.binding,
             Binding(("F11",), "Full screen", self._toggle_full_screen),
             Binding(("F1", "?"), "Shortcuts", self._show_shortcuts),
-            Binding(("Ctrl+Q",), "Quit", self.close),
+            *chain.from_iterable(self.menu_sections()),
         )
 
     @property
@@ -153,7 +174,7 @@ class MainWindow(QWidget):
         self.stage.welcome()
         self.library.clear()
         self.notices.dismiss()
-        self.welcome.list_recent(self.preferences.recent)
+        self._list_recent()
 
     def ask_to_delete_work(self) -> None:
         ask_to_delete_work(self.stage, self.library, self.saving)
@@ -210,25 +231,6 @@ class MainWindow(QWidget):
         return losses
 
     def _lay_out(self) -> None:
-        opener = tool_button("Open ▾", lambda: None)
-        opener.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
-        self.open_menu = QMenu(opener)
-        self.open_menu.aboutToShow.connect(self._fill_open_menu)
-        opener.setMenu(self.open_menu)
-        header = row(
-            opener,
-            self.identity,
-            row(
-                *(self._undo, self._redo, self._overlays),
-                *(*self.exporter.buttons, self.identity_switch.button),
-                tool_button("Keys", self._show_shortcuts, tip="Keys and gestures (F1)"),
-                spacing=0,
-            ),
-            label("RESEARCH USE ONLY", "badge"),
-            margin=5,
-            spacing=10,
-        )
-        header.setStretchFactor(self.identity, 1)
         middle = frame(column(self.notices, self.stage, spacing=0))
         self.stage.setSizePolicy(self.inspector.sizePolicy())
         self._splitter = splitter = QSplitter(handleWidth=1, childrenCollapsible=False)
@@ -236,46 +238,24 @@ class MainWindow(QWidget):
             splitter.addWidget(panel)
         splitter.setStretchFactor(1, 1)
         splitter.setSizes([BROWSER_PX, 1, INSPECTOR_PX])
-        layout = column(frame(header, "bar"), splitter, self.job_bar, spacing=1)
+        layout = column(self.header, splitter, self.job_bar, spacing=1)
         layout.setStretchFactor(splitter, 1)
         self.setLayout(layout)
 
-    def _fill_open_menu(self) -> None:
-        menu = self.open_menu
-        menu.clear()
-        menu.addActions([self._actions["Open a folder…"], self._actions["Open files…"]])
-        menu.addAction("Demo studies", self.open_demo)
-        if recent := self.preferences.recent:
-            menu.addSeparator()
-            for path in recent:
-                title = recent_title(path, menu).replace("&", "&&")
-                menu.addAction(title, partial(self.open_paths, [path]))
-            menu.addAction("Clear this list", self._clear_recent)
-        menu.addSeparator()
-        delete = menu.addAction("Delete this study's saved work…", self.ask_to_delete_work)
-        delete.setEnabled(self.stage.workspace is not None)
-        menu.addActions([self._actions["Close all studies"], self._actions["Quit"]])
-
     def _follow_stage(self) -> None:
         stage = self.stage
-        self.identity.show_series(stage.shown())
+        self.header.follow()
         key = stage.series.info.key if stage.series else ""
         self.browser.series.mark(key, hold_thumbnails=stage.is_opening)
         self.inspector.follow()
-        history = stage.desk.history
-        for button, possible in ((self._undo, history.can_undo), (self._redo, history.can_redo)):
-            button.setEnabled(possible)
-            button.setVisible(stage.workspace is not None)
         self._actions["Stop marking"].setEnabled(stage.armed is not None)
-        self._overlays.setChecked(stage.overlays_shown)
-        self._overlays.setText("Results shown" if stage.overlays_shown else "Results hidden")
-        self._overlays.setVisible(bool(stage.reading and stage.reading.results))
+        self._actions[DELETE_WORK].setEnabled(stage.workspace is not None)
         for panel in (self.browser, self.inspector):
             panel.setVisible(stage.currentWidget() is not self.welcome)
         self._follow_saving()
 
     def _follow_privacy(self) -> None:
-        self.welcome.list_recent(self.preferences.recent)
+        self._list_recent()
         if self.stage.workspace:
             self.stage.workspace.work_changed()
         self._follow_stage()
@@ -301,27 +281,8 @@ class MainWindow(QWidget):
         key = dragged_series_key(mime)
         return key if key in self.library.series else None
 
-    def _ask_files(self) -> None:
-        names, _ = QFileDialog.getOpenFileNames(self, "Open files", self._last_folder())
-        if names:
-            self.open_paths([Path(name) for name in names])
-
-    def _ask_folder(self) -> None:
-        if name := QFileDialog.getExistingDirectory(self, "Open a folder", self._last_folder()):
-            self.open_paths([Path(name)])
-
-    def _last_folder(self) -> str:
-        return next((str(path.parent) for path in self.preferences.recent), "")
-
-    def _open_recent(self, paths: Sequence[Path]) -> None:
-        self.open_paths(paths)
-
-    def _clear_recent(self) -> None:
-        self.preferences.clear_recent()
-        self.welcome.list_recent(())
-
-    def _toggle_overlays(self) -> None:
-        self.stage.show_overlays(not self.stage.overlays_shown)
+    def _list_recent(self) -> None:
+        self.welcome.list_recent(self.preferences.recent)
 
     def _toggle_full_screen(self) -> None:
         self.setWindowState(self.windowState() ^ Qt.WindowState.WindowFullScreen)
@@ -329,7 +290,8 @@ class MainWindow(QWidget):
     def _show_shortcuts(self) -> None:
         workspace = self.stage.workspace
         here = workspace.bindings() if workspace else ()
-        ShortcutSheet({"This image": here, "Everywhere": self.bindings()}, self).show()
+        everywhere = [binding for binding in self.bindings() if binding.keys]
+        ShortcutSheet({"This image": here, "Everywhere": everywhere}, self).show()
 
 
 def _local_paths(mime: QMimeData) -> list[Path]:

@@ -1,13 +1,14 @@
 """What stands in the workspace's place: the welcome, or the reason why no image shows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QBoxLayout, QLabel, QPushButton, QWidget
 
 from gui import privacy, theme
+from gui.keys import Binding
 from gui.widgets import STRETCH, column, label, row, tool_button
 
 MOST_MESSAGE_CHARACTERS = 1500
@@ -34,15 +35,12 @@ class Message(QWidget):
 
 
 class Welcome(QWidget):
-    def __init__(
-        self,
-        open_folder: Callable[[], object],
-        open_files: Callable[[], object],
-        open_demo: Callable[[], object],
-        open_paths: Callable[[Sequence[Path]], object],
-    ) -> None:
+    chosen = Signal(Path)
+    """A recent path."""
+
+    def __init__(self) -> None:
         super().__init__()
-        self._open_paths = open_paths
+        self.buttons: dict[str, QPushButton] = {}
         logo = label()
         logo.setPixmap(theme.icon("capsight").pixmap(72, 72))
         words = _centred(
@@ -55,25 +53,26 @@ class Welcome(QWidget):
                 wrap=True,
             ),
         )
-        self.demo_button = QPushButton("Try the demo studies")
-        folder, files = QPushButton("Open a folder…"), QPushButton("Open files…")
-        folder.setProperty("role", "primary")
-        for button, action in (
-            (folder, open_folder),
-            (files, open_files),
-            (self.demo_button, open_demo),
-        ):
-            button.clicked.connect(lambda _=False, action=action: action())
-        buttons = row(STRETCH, folder, files, self.demo_button, STRETCH, margin=12, spacing=10)
+        self._sources = row(margin=12, spacing=10)
         self.recent = QWidget()
         self._recent_slot: QBoxLayout = row(STRETCH, self.recent, STRETCH)
-        self.setLayout(column(STRETCH, *words, buttons, self._recent_slot, STRETCH, spacing=10))
+        sources = row(STRETCH, self._sources, STRETCH)
+        self.setLayout(column(STRETCH, *words, sources, self._recent_slot, STRETCH, spacing=10))
+
+    def offer(self, sources: Sequence[Binding]) -> None:
+        """A button for each, of which the first stands out."""
+        for source in sources:
+            button = QPushButton(source.label, autoDefault=True)  # or Return would not press it
+            button.setProperty("role", "" if self.buttons else "primary")
+            button.clicked.connect(lambda _=False, act=source.action: act())
+            self.buttons[source.label] = button
+            self._sources.addWidget(button)
 
     def list_recent(self, paths: Sequence[Path]) -> None:
         links = [
             tool_button(
                 recent_title(path, self),
-                partial(self._open_paths, [path]),
+                partial(self.chosen.emit, path),
                 tip=str(privacy.path(path)),
                 role="link",
             )

@@ -27,7 +27,7 @@ def drop(window, mime):
 def test_the_empty_window_says_what_to_do(window, texts):
     assert "Drop a study here" in texts(window)
     assert "RESEARCH USE ONLY" in texts(window)
-    assert window.welcome.demo_button.isVisible()
+    assert window.welcome.buttons["Try the demo studies"].isVisible()
 
 
 @pytest.mark.parametrize("study", ["chest", "capsule", "slide"])
