@@ -21,3 +21,10 @@ class CancelledError(CapsightError):
 
     def __init__(self) -> None:
         super().__init__("Cancelled")
+
+
+def unexpected(error: Exception) -> str:
+    """As a cause. An error's own text may quote a file, so only its kind is given."""
+    if isinstance(error, MemoryError) or "can't allocate memory" in str(error):
+        return "there is not enough memory"
+    return f"unexpected error ({type(error).__name__})"

@@ -11,7 +11,8 @@ from core.analyses.analysis import UNSTATED_MODALITIES, Analysis, Request
 from core.analyses.findings import Result, Status
 from core.analyses.partners import Cast, anonymous_cast, partners_of, same_patient
 from core.analyses.settings import Value
-from core.errors import CapsightError, UnreadableError
+from core.analyses.wording import sentence
+from core.errors import CancelledError, CapsightError, UnreadableError, unexpected
 from core.images.geometry import PointMm
 from core.progress import Progress
 from core.readers.series import Kind, OpenSeries, Series, SeriesInfo
@@ -60,6 +61,10 @@ class Batch:
     """Hears what is worth saying but is no result."""
     shown: Callable[[SeriesInfo], SeriesInfo] = lambda info: info
     """A series as remarks and progress may speak of it."""
+    attend: Callable[[SeriesInfo], Progress | None] = lambda _: None
+    """Hears which series is about to be read or analysed, and may follow its reading."""
+    spoiled: Mapping[str, str] = field(default_factory=dict)
+    """By key: why a series is not to be opened."""
     failures: list[UnreadableError] = field(default_factory=list, init=False)
     _series: dict[str, Series] = field(default_factory=dict, init=False)
     _open: dict[str, OpenSeries] = field(default_factory=dict, init=False)
@@ -105,31 +110,41 @@ class Batch:
                 passed[main.key].append(_Passed(analysis, reason, fits=True))
             elif request := self._request(*task):
                 inputs = tuple(request.inputs.values())
-                if why := self._passed(analysis, request):
-                    passed[main.key].append(why)
+                result = self._attempt(task, request)
+                if isinstance(result, _Passed):
+                    passed[main.key].append(result)
+                elif result.status is Status.NOT_ANALYSED:
+                    passed[main.key].append(_Passed(analysis, result.reason, fits=True))
+                elif result.status is Status.FAILED:
+                    served.add(main.key)
+                    failed.append((result, ()))
                 else:
-                    title = f"{analysis.title}: {self.shown(main).source.name}"
-                    with self.watch(title) as progress:
-                        result = analysis.run(request, self.runtime, progress)
-                    if result.status is Status.NOT_ANALYSED:
-                        passed[main.key].append(_Passed(analysis, result.reason, fits=True))
-                    elif result.status is Status.FAILED:
-                        served.add(main.key)
-                        failed.append((result, ()))
-                    else:
-                        served |= task.keys
-                        done.append(task)
-                        if request.places_mm:
-                            result = replace(
-                                result, reason=f"{ONLY_PLACES} {result.reason}".strip()
-                            )
-                        yield result, inputs
+                    served |= task.keys
+                    done.append(task)
+                    if request.places_mm:
+                        result = replace(result, reason=f"{ONLY_PLACES} {result.reason}".strip())
+                    yield result, inputs
             self._close(task.keys.difference(*(later.keys for later in tasks[number + 1 :])))
         yield from failed
         for info in infos:
             if info.key not in self._unreadable:
                 rest = self._rest(info, passed[info.key], info.key in served, done)
                 yield from ((result, ()) for result in rest)
+
+    def _attempt(self, task: _Task, request: Request) -> Result | _Passed:
+        analysis = task.analysis
+        self.attend(task.main)
+        try:
+            if why := self._passed(analysis, request):
+                return why
+            with self.watch(f"{analysis.title}: {self.shown(task.main).source.name}") as progress:
+                return analysis.run(request, self.runtime, progress)
+        except CancelledError:
+            raise
+        except Exception as error:
+            sources = tuple(one.info for one in request.inputs.values())
+            reason = f"{sentence(unexpected(error))}."
+            return Result(analysis.id, sources, Status.FAILED, reason=reason)
 
     def _plan(self, infos: list[SeriesInfo], casts: Mapping[str, Cast]) -> list[_Task]:
         tasks = []
@@ -228,10 +243,17 @@ class Batch:
     def _opened(self, info: SeriesInfo) -> OpenSeries | None:
         if info.key not in self._open and info.key not in self._unreadable:
             try:
-                self._open[info.key] = OpenSeries(info, self._series[info.key].open())
-            except UnreadableError as error:
+                if cause := self.spoiled.get(info.key):
+                    raise UnreadableError(info.source, cause)
+                image = self._series[info.key].open(self.attend(info))
+                self._open[info.key] = OpenSeries(info, image)
+            except Exception as error:
                 self._unreadable.add(info.key)
-                self.failures.append(error)
+                self.failures.append(
+                    error
+                    if isinstance(error, UnreadableError)
+                    else UnreadableError(info.source, unexpected(error))
+                )
         return self._open.get(info.key)
 
     def _close(self, keys: set[str]) -> None:

@@ -12,12 +12,16 @@ from core.readers.series import Kind, Series
 class Sources:
     def __init__(self, series: Iterable[Series] = ()) -> None:
         self._series = list(series)
+        self.files: list[str] = []
+        """Sources that are in none of the series. Add them before the first write."""
+        self.frame_folders: set[Path] = set()
+        """Likewise, folders whose pictures are a study's frames."""
         self._identities: set[tuple[int, int]] | None = None
 
     def write(self, path: Path, content: bytes) -> None:
         """Atomically. Raises `CapsightError` for a source, and if the disk refuses."""
         try:
-            if self._holds(path):
+            if self.holds(path):
                 raise CapsightError(f"{path}: not written, because it is one of the files read.")
             if path.suffix.lower() == ".png" and _identity(path.parent) in self._frame_folders():
                 raise CapsightError(f"{path}: not written, because it would join a study's frames.")
@@ -27,15 +31,16 @@ class Sources:
 
     def _frame_folders(self) -> set[tuple[int, int]]:
         studies = (one.info for one in self._series if one.info.kind is Kind.FRAMES)
-        return set(filter(None, (_identity(one.source) for one in studies if not one.is_dicom)))
+        folders = {one.source for one in studies if not one.is_dicom} | self.frame_folders
+        return set(filter(None, map(_identity, folders)))
 
-    def _holds(self, path: Path) -> bool:
+    def holds(self, path: Path) -> bool:
         """By the file itself, whatever link or spelling leads to it."""
         if (identity := _identity(path)) is None:
             return False
         if self._identities is None:
             names = (name for series in self._series for name in _names(series))
-            self._identities = set(filter(None, map(_identity, names)))
+            self._identities = set(filter(None, map(_identity, (*names, *self.files))))
         return identity in self._identities
 
 

@@ -1,19 +1,17 @@
 """Finding the series that files, folders and archives hold, without reading their pixels."""
 
-import os
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from core.errors import UnreadableError
 from core.progress import Progress
-from core.readers import formats
 from core.readers.dicom.collection import Collection
-from core.readers.dicom.instance import read_instance
+from core.readers.finder import Finder, Found
 from core.readers.formats import Format
 from core.readers.series import Kind, Series, SeriesInfo
-from core.readers.sources import READ_ERRORS, Archive, File, Member, unreadable, walk
+from core.readers.sources import File
 
 FIRST_PARTIAL_S = 0.15
 PARTIAL_INTERVAL_S = 0.3
@@ -39,30 +37,29 @@ def scan(paths: Sequence[Path], progress: Progress | None = None) -> Catalogue:
     return scanner.catalogue()
 
 
-class _Scanner:
+def scan_files(files: Iterable[Found], progress: Progress) -> Catalogue:
+    """Of files that were found earlier. A DICOM header that was kept is not read again."""
+    scanner = _Scanner(progress)
+    for found in files:
+        progress.check()
+        with scanner.reporting(found.file.path):
+            if found.instance:
+                scanner.take(found)
+            else:
+                scanner.add_file(found.file, found.named)
+    return scanner.catalogue()
+
+
+class _Scanner(Finder):
     def __init__(self, progress: Progress) -> None:
+        super().__init__()
         self._progress = progress
         self._dicom = Collection()
         self._series: list[Series] = []
         self._pictures: dict[str, list[File]] = {}
         self._failures: list[UnreadableError] = []
-        self._met: set[str] = set()
-        self._recognised = self._done = self._total = 0
+        self._done = self._total = 0
         self._next_partial = time.monotonic() + FIRST_PARTIAL_S
-
-    def add_input(self, path: Path) -> None:
-        before = self._recognised, len(self._failures)
-        try:
-            if path.is_dir():
-                self._add_folder(path)
-            elif path.is_file():
-                self._add_file(File(str(path)), named=True)
-            else:
-                raise UnreadableError(path, "not a file" if path.exists() else "no such file")
-        except (UnreadableError, *READ_ERRORS) as error:
-            self._failures.append(unreadable(path, error))
-        if before == (self._recognised, len(self._failures)):
-            self._failures.append(UnreadableError(path, "it holds no images that can be opened"))
 
     def catalogue(self) -> Catalogue:
         series, failures = [*self._dicom.series(), *self._series], list(self._failures)
@@ -86,23 +83,48 @@ class _Scanner:
         ranked.sort(key=lambda one: one.info.kind is Kind.OTHER)
         return Catalogue(tuple(ranked), tuple(failures))
 
-    def _add_folder(self, folder: Path) -> None:
-        files = []
-        for found in walk(folder):
-            self._progress.check()
-            if isinstance(found, File):
-                files.append(found)
-            else:
-                self._failures.append(found)
-        self._add_files(files)
+    def fail(self, error: UnreadableError) -> None:
+        self._failures.append(error)
 
-    def _add_files(self, files: list[File]) -> None:
+    def listing(self, folder: Path) -> Iterator[File | UnreadableError]:
+        for found in super().listing(folder):
+            self._progress.check()
+            yield found
+
+    def add_files(self, files: Iterable[File]) -> None:
+        super().add_files(self._counted(list(files)))
+
+    def take(self, found: Found) -> None:
+        file = found.file
+        if found.instance:
+            self._dicom.add(found.instance, found.named)
+            if found.instance.truncated:
+                raise UnreadableError(file.path, "the file is truncated: pixels are missing")
+        elif found.is_frame:
+            self._pictures.setdefault(file.folder, []).append(file)
+            if not found.whole:
+                raise UnreadableError(file.path, _BAD_PICTURE)
+        elif found.format is Format.VIDEO:
+            from core.readers.video import video_series
+
+            series, damage = video_series(file)
+            self._series.append(_made_from([file], series))
+            if damage:
+                raise UnreadableError(file.path, damage)
+        elif found.format is Format.VOLUME:
+            from core.readers.volumes import VolumeSeries
+
+            volume = VolumeSeries(file)
+            self._series.append(_made_from([file], volume))
+            if volume.fault:
+                raise volume.fault
+        else:
+            self._series.append(_made_from([file], _single_series(file, found.format)))
+
+    def _counted(self, files: list[File]) -> Iterator[File]:
         self._total += len(files)
         for file in files:
-            try:
-                self._add_file(file, named=False)
-            except (UnreadableError, *READ_ERRORS) as error:
-                self._failures.append(unreadable(file.path, error))
+            yield file
             self._done += 1
             if self._done % FILES_A_STEP == 0:
                 self._progress.step(self._done, self._total)
@@ -113,88 +135,13 @@ class _Scanner:
                 spent_s = time.monotonic() - now
                 self._next_partial = now + max(PARTIAL_INTERVAL_S, 10 * spent_s)
 
-    def _add_file(self, file: File, named: bool) -> None:
-        place = os.path.abspath(file.name)  # noqa: PTH100 (a `Path` for each file is slow)
-        # Inputs may overlap, as a folder and one inside it do. Members of a ZIP may share a name.
-        if place in self._met and not isinstance(file, Member):
-            self._recognised += 1
-            return
-        self._met.add(place)
-        with file.open() as stream:
-            head = stream.read(formats.HEAD_BYTES)
-            found = formats.identify(file.name, head)
-            if found is Format.SLIDE:
-                from core.readers.slides import is_photograph
-
-                found = Format.PICTURE if is_photograph(file) else found
-            if found is Format.DICOM:
-                instance = read_instance(file, stream, head)
-            elif found is Format.PICTURE and not named:
-                from core.readers.pictures import looks_whole
-
-                whole = looks_whole(file, stream, head)
-
-        if found is None:
-            self._reject(file, head, named)
-        elif found is Format.ZIP:
-            if isinstance(file, Member):
-                raise UnreadableError(file.path, "a ZIP inside a ZIP has to be unpacked first")
-            self._add_files(Archive(file).members())
-        elif found is Format.DICOM:
-            if instance.is_directory:
-                if named:
-                    self._add_folder(file.path.parent)
-                return
-            self._recognised += 1
-            self._dicom.add(instance, named)
-            if instance.truncated:
-                raise UnreadableError(file.path, "the file is truncated: pixels are missing")
-        elif found is Format.PICTURE and not named:
-            self._recognised += 1
-            self._pictures.setdefault(file.folder, []).append(file)
-            if not whole:
-                raise UnreadableError(file.path, _BAD_PICTURE)
-        elif found is Format.VIDEO:
-            from core.readers.video import video_series
-
-            series, damage = video_series(file)
-            self._series.append(_made_from([file], series))
-            self._recognised += 1
-            if damage:
-                raise UnreadableError(file.path, damage)
-        elif found is Format.VOLUME:
-            from core.readers.volumes import VolumeSeries
-
-            volume = VolumeSeries(file)
-            self._series.append(_made_from([file], volume))
-            self._recognised += 1
-            if volume.fault:
-                raise volume.fault
-        else:
-            self._series.append(_made_from([file], _single_series(file, found)))
-            self._recognised += 1
-
-    def _reject(self, file: File, head: bytes, named: bool) -> None:
-        """Report a file of no known format, unless it is just something else in a folder."""
-        promised = formats.promised_by_name(file.name)
-        if promised is Format.PICTURE and not named:
-            # It keeps its place, so that the frames after it keep their numbers.
-            self._pictures.setdefault(file.folder, []).append(file)
-        if not (named or promised):
-            return
-        if not head:
-            raise UnreadableError(file.path, "the file is empty")
-        if promised:
-            raise UnreadableError(file.path, f"damaged, or not {promised.value} despite its name")
-        raise UnreadableError(file.path, "not a DICOM file, volume, slide, video or picture")
-
 
 def _made_from(files: Sequence[File], series: Series) -> Series:
     series.files = tuple(files)
     return series
 
 
-def _single_series(file: File, found: Format) -> Series:
+def _single_series(file: File, found: Format | None) -> Series:
     """Each format's library is imported only when such a file is met."""
     if found is Format.SLIDE:
         from core.readers.slides import slide_series

@@ -61,6 +61,11 @@ class Member(File):
         super().__init__(f"{archive.name}{os.sep}{entry.filename.replace('/', os.sep)}")
         self._archive, self._entry = archive, entry
 
+    @property
+    def address(self) -> tuple[str, int]:
+        """The archive's name, and the offset by which `Archive.member` finds it again."""
+        return self._archive.name, self._entry.header_offset
+
     def open(self) -> IO[bytes]:
         return self._archive.zip.open(self._entry)
 
@@ -89,6 +94,7 @@ class Archive:
         self._scratch: Path | None = None
         self._lock = threading.Lock()
         entries = self.zip.infolist()
+        self._by_offset = {entry.header_offset: entry for entry in entries}
         expanded = sum(entry.file_size for entry in entries)
         allowed = max(limits.ZIP_RATIO_FROM_BYTES, limits.ZIP_RATIO * file.path.stat().st_size)
         if len(entries) > limits.ZIP_MEMBERS:
@@ -109,6 +115,9 @@ class Archive:
         ]
         entries.sort(key=lambda entry: natural_key(entry.filename))
         return [Member(self, entry) for entry in entries]
+
+    def member(self, offset: int) -> Member:
+        return Member(self, self._by_offset[offset])
 
     def extract(self, entry: zipfile.ZipInfo) -> Path:
         """Copy a member to a private folder, which goes when the archive does."""

@@ -36,6 +36,13 @@ _IMPOSSIBLE = "the header is damaged: its voxels have an impossible size or posi
 _DATA_FILE = re.compile(rb"^(?:ElementDataFile *=|data ?file:) *(.*?)\s*$", re.MULTILINE)
 
 
+def data_file(header: Path) -> Path | None:
+    """The one file that holds the voxels of a header that stands apart, if one does."""
+    with header.open("rb") as stream:
+        named = _DATA_FILE.search(stream.read(2**20))
+    return data if named and (data := header.parent / os.fsdecode(named[1])).is_file() else None
+
+
 class VolumeSeries(Series):
     def __init__(self, file: File) -> None:
         self._file = file
@@ -107,12 +114,10 @@ class VolumeSeries(Series):
         if not self._file.name.lower().endswith((".mhd", ".nhdr")):
             return of_files([self._file])
         try:
-            header = self._file.on_disk()
-            with header.open("rb") as stream:
-                named = _DATA_FILE.search(stream.read(2**20))
+            data = data_file(self._file.on_disk())
         except READ_ERRORS as error:
             raise unreadable(self._file.path, error) from error
-        if named and (data := header.parent / os.fsdecode(named[1])).is_file():
+        if data:
             return of_files([File(str(data))])
         return Fingerprint(digest(), {"voxels": digest(self.open().voxels.tobytes())})
 

@@ -14,6 +14,13 @@ _IDENTITY = ("SOPInstanceUID", "InstanceNumber", "ImagePositionPatient")
 _SAMPLE_BYTES = 4096
 
 
+def series_of(instance: Instance) -> Hashable:
+    """Equal for the files of one DICOM series."""
+    get = instance.attributes.get
+    key = tuple(map(get, _SERIES))
+    return key if get("SeriesInstanceUID") else (key, get("SeriesNumber"), instance.file.folder)
+
+
 class Collection:
     def __init__(self) -> None:
         self._instances: dict[Hashable, list[Instance]] = {}
@@ -25,9 +32,7 @@ class Collection:
     def add(self, instance: Instance, named: bool) -> None:
         """`named` files were picked one by one, and may be any part of their series."""
         get = instance.attributes.get
-        key: Hashable = tuple(map(get, _SERIES))
-        if not get("SeriesInstanceUID"):
-            key = key, get("SeriesNumber"), instance.file.folder
+        key = series_of(instance)
         identity = key, *map(get, _IDENTITY)
         first = self._first_of.setdefault(identity, instance)
         instances = self._instances.setdefault(key, [])

@@ -193,6 +193,11 @@ def build_series(instances: list[Instance], identity: Hashable) -> list[Series]:
     return series
 
 
+def glance(instance: Instance) -> SeriesInfo:
+    """What one file says of its series. It has no key."""
+    return _info("", _kind(instance), [instance], instance.frame_count)
+
+
 def _kind(instance: Instance) -> Kind:
     attributes = instance.attributes
     if instance.pixels is None:

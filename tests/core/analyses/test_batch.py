@@ -28,7 +28,7 @@ class Fake:
         self.opened = self.closed = 0
         self.broken = broken
 
-    def open(self):
+    def open(self, progress=None):
         self.opened += 1
         if self.broken:
             raise UnreadableError(self.info.source, "damaged")
