@@ -1,4 +1,6 @@
-"""Where a mask's surface meets a plane."""
+"""Where a mask's surface meets a plane, and the edge of its shadow."""
+
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -13,6 +15,9 @@ from core.images.volume import Volume
 _FINE_PX = 600
 """About how wide a cut is enlarged, to trace it between its pixels."""
 _MOST_CUTS = 8
+_MOST_SHADOWS = 72
+_CELLS_PER_VOXEL = 7
+"""Odd, so that a voxel's shadow lies evenly about its centre."""
 _STAIR = 0.75
 """In fine pixels: a staircase this shallow is a straight line."""
 
@@ -24,6 +29,7 @@ class MaskCutter:
         self._inside, self._geometry = inside, geometry
         self._reslicer = Reslicer(Volume(inside[None].view(np.uint8), geometry))
         self._cuts: LRUCache[tuple[float, ...], list[np.ndarray]] = LRUCache(_MOST_CUTS)
+        self._shadows: LRUCache[PointMm, list[np.ndarray]] = LRUCache(_MOST_SHADOWS)
 
     def borders_mm(self, view: Viewport, slab_mm: float = 0) -> list[np.ndarray]:
         """Closed (corners, 3) lines; in a slab, round the mask's shadow."""
@@ -32,6 +38,39 @@ class MaskCutter:
         if key not in self._cuts:
             self._cuts[key] = self._cut(view, slab_mm)
         return self._cuts[key]
+
+    def shadow_mm(self, view: Viewport) -> list[np.ndarray]:
+        """Closed (corners, 3) lines round the whole mask as seen along the view's normal."""
+        key = as_point(view.normal)
+        if key not in self._shadows:
+            self._shadows[key] = self._shadow(np.array([view.right, view.down]))
+        return self._shadows[key]
+
+    @cached_property
+    def _rims_mm(self) -> np.ndarray:
+        """The voxels of its surface, which cast the whole shadow."""
+        padded = np.pad(self._inside, 1)
+        walled = np.logical_and.reduce(
+            [np.roll(padded, step, axis) for axis in range(3) for step in (-1, 1)]
+        )
+        return self._geometry.index_to_patient(np.argwhere(padded & ~walled) - 1)
+
+    def _shadow(self, axes: np.ndarray) -> list[np.ndarray]:
+        grid = self._geometry
+        if not self._inside.any():
+            return []
+        edges_mm = [grid.row_step_mm, grid.column_step_mm, grid.normal * grid.slice_spacing_mm]
+        voxel_mm, centres_mm = np.abs(edges_mm @ axes.T).sum(axis=0), self._rims_mm @ axes.T
+        cell_mm, first_mm = voxel_mm / _CELLS_PER_VOXEL, centres_mm.min(axis=0) - voxel_mm
+        cells = np.rint((centres_mm - first_mm) / cell_mm).astype(int)
+        shadow = np.zeros((cells.max(axis=0) + _CELLS_PER_VOXEL)[::-1], np.uint8)
+        shadow[cells[:, 1], cells[:, 0]] = 255
+        voxel = _CELLS_PER_VOXEL, _CELLS_PER_VOXEL
+        rounded = cv2.blur(cv2.dilate(shadow, np.ones(voxel, np.uint8)), voxel)
+        borders, _ = cv2.findContours(
+            (rounded > 100).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
+        )
+        return [(line * cell_mm + first_mm) @ axes for line in map(_closed_line, borders)]
 
     def _cut(self, view: Viewport, slab_mm: float) -> list[np.ndarray]:
         grid = self._geometry
@@ -83,5 +122,9 @@ def _borders_mm(
     )
     steps_mm = np.array([column_step_mm, row_step_mm])
     first_mm = origin_mm + (np.array([left, top]) + 0.5 / fineness - 1.5) @ steps_mm
-    lines = (cv2.approxPolyDP(border, _STAIR, True)[:, 0] for border in borders)
-    return [np.concatenate([line, line[:1]]) @ (steps_mm / fineness) + first_mm for line in lines]
+    return [line @ (steps_mm / fineness) + first_mm for line in map(_closed_line, borders)]
+
+
+def _closed_line(border: np.ndarray) -> np.ndarray:
+    line = cv2.approxPolyDP(border, _STAIR, True)[:, 0]
+    return np.concatenate([line, line[:1]])

@@ -23,10 +23,10 @@ def patient(pane: Pane) -> list[str]:
 
 
 def series(pane: Pane) -> list[str]:
-    lines = [
-        f"{scan.info.modality}  {wording.series_title(scan.info)}".strip()
-        for scan in pane.fusion or [pane.scan]
-    ]
+    lines = []
+    for scan in pane.fusion or [pane.scan]:
+        modality, title = scan.info.modality, wording.series_title(scan.info)
+        lines.append(title if modality in title.split() else f"{modality}  {title}".strip())
     return [*lines, pane.map.info.description] if pane.map else lines
 
 

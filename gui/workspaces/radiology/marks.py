@@ -65,15 +65,16 @@ class Marks:
         width_px: float = 1.6,
         *,
         dashed: bool = False,
+        faint: bool = False,
     ) -> None:
         pen = QPen(QColor(colour), width_px)
         if dashed:
             pen.setDashPattern([3, 3])
         self._painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         for line in map(self._polygon, strokes_mm):
-            # A dark twin keeps the line visible on bone.
-            self._painter.setPen(_SHADOW)
-            self._painter.drawPolyline(line.translated(1, 1))
+            if not faint:  # A dark twin keeps the line visible on bone.
+                self._painter.setPen(_SHADOW)
+                self._painter.drawPolyline(line.translated(1, 1))
             self._painter.setPen(pen)
             self._painter.drawPolyline(line)
         self._painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)

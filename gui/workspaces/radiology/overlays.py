@@ -151,27 +151,39 @@ class Overlays:
     def on(
         self, showing: Showing, viewport: Viewport, reach_mm: float, slab: Slab | None
     ) -> list[Drawn]:
-        """What shows within `reach_mm` of a plane. Endless reach is a projection: markers only."""
+        """What shows within `reach_mm` of a plane. Endless reach is a projection."""
         items = self._index.near(viewport, reach_mm)
         if self.wet:
             dry, mask = self.wet
             items = [item for item in items if not item.stands_for(dry)]
             items.append(replace(dry, shape=mask))
-        drawn = []
-        for item in filter(showing.admits, items):
-            if isinstance(shape := item.shape, Marker):
-                strokes_mm = _ring_mm(shape, item.pointer, viewport, reach_mm)
-            else:
-                strokes_mm = self._borders_mm(shape, viewport, slab) if reach_mm < np.inf else []
-            if strokes_mm:
-                drawn.append(Drawn(item, strokes_mm))
-        return drawn
+        items = list(filter(showing.admits, items))
+        strokes_mm = {item: self._borders_mm(item, viewport, reach_mm, slab) for item in items}
+        plain = {item.finding_id for item in items if _is_plain(strokes_mm[item], viewport)}
+        for item in items:
+            if isinstance(item.shape, Marker) and not (item.pointer and item.finding_id in plain):
+                strokes_mm[item] = _ring_mm(item.shape, item.pointer, viewport, reach_mm)
+        return [Drawn(item, lines) for item, lines in strokes_mm.items() if lines]
 
-    def _borders_mm(self, mask: Mask, viewport: Viewport, slab: Slab | None) -> list[np.ndarray]:
+    def _borders_mm(
+        self, item: Item, viewport: Viewport, reach_mm: float, slab: Slab | None
+    ) -> list[np.ndarray]:
+        """A projection shows findings alone: the shadows of whole organs would hide them."""
+        mask, projected = item.shape, reach_mm == np.inf
+        if not isinstance(mask, Mask) or (projected and not item.finding_id):
+            return []
         cutter = self._cutters.get(mask) or MaskCutter(mask.inside, mask.geometry)
         if not (self.wet and mask is self.wet[1]):
             self._cutters[mask] = cutter
+        if projected:
+            return cutter.shadow_mm(viewport)
         return cutter.borders_mm(viewport, slab.thickness_mm if slab else 0)
+
+
+def _is_plain(strokes_mm: list[np.ndarray], view: Viewport) -> bool:
+    """Whether an outline is big enough to be seen without a ring."""
+    extents_mm = (np.ptp(line, axis=0).max() for line in strokes_mm)
+    return max(extents_mm, default=0) >= _LEAST_MARKER_PX * view.mm_per_px
 
 
 def _items(result: Result, finding: Finding | None) -> Iterator[Item]:

@@ -21,6 +21,7 @@ from gui.workspaces.radiology.tools import Pen
 _SELECTED_PX = 2.2
 _MOST_LABELS = 6
 """Of findings in one pane, best first. The selected one always has its label."""
+_PX_PER_LABEL = 250 * 250
 
 
 class Scene:
@@ -77,7 +78,7 @@ class Scene:
     def _findings(self, marks: Marks, viewport: Viewport) -> None:
         lightbox, pane, overlays = self._lightbox, self._pane, self._lightbox.overlays
         target, painted = self._target, None
-        most_labels = _MOST_LABELS if pane.plane else 0  # On a MIP they would hide other uptake.
+        most_labels = self._most_labels(viewport)
         labelled: dict[object, list[Drawn]] = {}
         names: dict[tuple[str, str], None] = {}
         for drawn in self.findings(viewport):
@@ -88,7 +89,9 @@ class Scene:
             if target and item.stands_for(target):
                 painted = drawn.strokes_mm, colour
             width_px = (_SELECTED_PX if chosen else 1) if overlays.has_several_findings else 1.4
-            marks.strokes(drawn.strokes_mm, colour, width_px, dashed=rejected)
+            # Shadows overlap on a MIP, and must not hide the uptake that they stand for.
+            faint = not (pane.plane or chosen) and overlays.has_several_findings
+            marks.strokes(drawn.strokes_mm, colour, width_px, dashed=rejected, faint=faint)
             if item.name and not rejected:
                 names[item.name if item.finding_id else privacy.text(item.name), colour] = None
             wanted = chosen or not overlays.has_several_findings
@@ -109,6 +112,14 @@ class Scene:
                 marks.label(points_mm, lines, theme.FINDING if item.finding_id else item.colour)
         if pane is lightbox.active:
             marks.key(list(names), len(captions.patient(pane)))
+
+    def _most_labels(self, viewport: Viewport) -> int:
+        """None on a MIP, where they would hide other uptake, or where the active pane has them."""
+        pane, active = self._pane, self._lightbox.active
+        repeats = pane is not active and pane.plane is active.plane
+        if not pane.plane or (repeats and pane.scan in active.scan.family):
+            return 0
+        return min(max(viewport.width_px * viewport.height_px // _PX_PER_LABEL, 1), _MOST_LABELS)
 
     def _pen(self, marks: Marks, viewport: Viewport, point_mm: np.ndarray) -> None:
         lightbox, pen = self._lightbox, self._lightbox.tool

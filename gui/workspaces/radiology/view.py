@@ -217,10 +217,11 @@ class PaneView(QWidget):
             if point_mm is not None and self.pane.scan in lightbox.main.family:
                 lightbox.move_cursor(self.pane.base, point_mm)
                 self.placed.emit(as_point(point_mm))
-        elif finding_id := self._finding_at(pointer):
-            self.finding_clicked.emit(finding_id)
-        elif self.pane.plane is None and point_mm is not None:
+            return
+        if self.pane.plane is None and point_mm is not None:
             lightbox.move_cursor(self.pane.base, point_mm)
+        if finding_id := self._finding_at(pointer):
+            self.finding_clicked.emit(finding_id)
 
     def _finding_at(self, pointer: Pointer) -> str | None:
         """Of those whose outline is round the pointer or next to it, the smallest."""

@@ -196,3 +196,35 @@ def test_a_finding_in_the_lung_gets_the_lung_window_unless_the_reader_chose_one(
     desk.press("3")
     workspace.go_to(found("faint"))
     assert "W 1,800  L 400" in desk.text()
+
+
+def test_the_rotating_mip_outlines_every_lobe_of_a_finding_from_every_side(desk, made):
+    pet = made.pet()
+    grid, workspace = pet.volume.geometry, desk.open(made("ct"), pet)
+    points = grid.index_to_patient(np.moveaxis(np.indices(grid.shape), 0, -1))
+    lobes = [np.linalg.norm(points - at, axis=-1) <= 12 for at in (BALL, (40, -20, 0))]
+    desk.show(found("spot", Mask(np.any(lobes, 0), grid), Marker(BALL, 3, "")), source=pet.info)
+    clicked = []
+    workspace.finding_clicked.connect(clicked.append)
+    for _ in range(4):
+        [drawn] = desk.drawn(3)
+        [line_mm] = drawn.strokes_mm
+        assert (line_mm[:, 2].min(), line_mm[:, 2].max()) == pytest.approx((-12.5, 32.5), abs=1)
+        right = workspace.views[3].viewport.right
+        across_mm = line_mm @ right - np.dot(BALL, right)
+        assert (across_mm.min(), across_mm.max()) == pytest.approx((-13.5, 13.5), abs=2)
+        desk.click((40, -20, -5), pane=3)
+        desk.wheel(-5 * 120, pane=3)
+    assert clicked == ["spot"] * 4
+    assert "z −4.0" in desk.text()
+
+
+def test_small_panes_label_few_findings_and_do_not_repeat_each_other(desk, made):
+    pet = made.pet()
+    workspace = desk.open(made("ct"), pet)
+    places = [(x, 0, 0) for x in range(-60, 61, 30)]
+    desk.show(*(found(str(at), Marker(at, 4, "Spot"), point_mm=at) for at in places))
+    workspace.mark_findings(str(places[-1]), frozenset())
+    assert [desk.text(pane).count("Spot") for pane in range(4)] == [1, 1, 2, 1]
+    desk.press("Ctrl+1")
+    assert desk.text().count("Spot") == 5
