@@ -29,7 +29,9 @@ def menu_button(text: str, fill: Callable[[QMenu], None], tip: str = "") -> QToo
     return button
 
 
-def toggle_button(text: str, action: Callable[[], object], tip: str, icon: str = "") -> QToolButton:
+def toggle_button(
+    text: str, action: Callable[[], object] | None, tip: str = "", icon: str = ""
+) -> QToolButton:
     button = tool_button(text, action, tip=tip, icon=icon)
     button.setCheckable(True)
     if icon:

@@ -1,31 +1,31 @@
 """The middle of the window: one series at a time, from opening to closing."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from PySide6.QtCore import QObject, QTimer, Signal
-from PySide6.QtGui import QAction, QKeySequence
+from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QLineEdit, QStackedWidget, QWidget
 
 from core.analyses.findings import Result
-from core.analyses.overlays import Mask, ScoreTrack
+from core.analyses.overlays import ScoreTrack
 from core.analyses.settings import Setting
 from core.errors import CapsightError
 from core.progress import Progress
-from core.readers.series import Image, Kind, OpenSeries, Series, SeriesInfo, TagRow
+from core.readers.series import Image, Kind, OpenSeries, Series, SeriesInfo
 from core.review.history import Edit
-from core.review.work import Work
 from gui import keys, wording
 from gui.answers import Answers
 from gui.asked import Asked
 from gui.coverage import whole_case
 from gui.desk import Desk
+from gui.hosting import WorkspaceHost
 from gui.jobs import Job, JobRunner, Lane
 from gui.library import Library
-from gui.models import Models, Offer
+from gui.models import Models
 from gui.panels.welcome import Message
+from gui.placing import PlaceTool
 from gui.preferences import Preferences
 from gui.reading import Reading
 from gui.responsiveness import Reclaimer
@@ -35,15 +35,12 @@ from gui.workspaces.choice import workspace_for
 
 if TYPE_CHECKING:
     from core.review.case import Case
-    from core.runtime.cards import Card
 
 FIRST_IMAGE_POLL_MS = 30
 NOTHING_ASKED = Asked()
 
 
 class Stage(QStackedWidget):
-    """Also the workspaces' `Host`."""
-
     changed = Signal()
     """Anything about the series on screen, its results or the armed tool."""
     finding_picked = Signal(str)
@@ -65,8 +62,8 @@ class Stage(QStackedWidget):
         self.series: Series | None = None
         self.workspace: Workspace | None = None
         self.reading: Reading | None = None
-        self.armed: str | None = None
-        """The model whose place tool is in the user's hand."""
+        self.place_tool = PlaceTool(self)
+        self.host = WorkspaceHost(self, library)
         self.overlays_shown = True
         self.has_failed = False
         self.message = Message()
@@ -74,11 +71,9 @@ class Stage(QStackedWidget):
         self._saving = saving
         self._asked = NOTHING_ASKED
         self._opening: Job | None = None
-        self._escape_actions: list[QAction] = []
         self._answers = Answers()
         self._reclaimer = Reclaimer(self)
         self._as_slide: dict[str, bool] = {}
-        self._placing: Setting | None = None
         self._work_changed = QTimer(self, singleShot=True, interval=0)
         self._work_changed.timeout.connect(self._sync)
         self.desk = self._new_desk()
@@ -141,28 +136,14 @@ class Stage(QStackedWidget):
         self.setCurrentIndex(0)
 
     def arm(self, model_id: str | None, setting: Setting | None = None) -> None:
-        """With a `setting`, the next click gives its place, and does not run the model there."""
-        self.armed, self._placing = model_id, setting
-        for action in self._escape_actions:
-            action.setEnabled(model_id is None)
-        prompt = self._offers[model_id].analysis.place_prompt if model_id else None
-        if self.workspace:
-            self.workspace.set_place_tool(f"Click to place: {setting.label}" if setting else prompt)
-        self.changed.emit()
+        self.place_tool.arm(model_id, setting)
 
     @property
     def marking(self) -> str | None:
-        """The model whose own place tool is armed."""
-        return None if self._placing else self.armed
+        return self.place_tool.marking
 
-    def next_tool(self) -> None:
-        """Step through the place tools that fit, and then to none."""
-        tools = [None, *(i for i in self.offered() if self._offers[i].analysis.place_prompt)]
-        self.arm(tools[(tools.index(self.marking) + 1) % len(tools)])
-
-    def amend(self, finding_id: str, outline: Mask) -> None:
-        if self.reading:
-            self.reading.review.correct_outline(finding_id, outline)
+    def catalogue(self) -> Sequence[SeriesInfo]:
+        return self.desk.catalogue()
 
     def undo(self) -> None:
         if self.workspace and not self.workspace.undo_draft():
@@ -176,22 +157,12 @@ class Stage(QStackedWidget):
         return whole_case(self.series, self.reading) if self.series and self.reading else None
 
     def run(self, model_id: str, **fields: Any) -> None:
-        if self.reading and model_id in self.offered():
+        if self.reading and model_id in self.host.offered():
             self.overlays_shown = True
             self.reading.run(model_id, **fields)
 
     def results(self) -> Sequence[Result]:
         return self.reading.results if self.reading else ()
-
-    def offered(self) -> Mapping[str, str]:
-        return {i: offer.analysis.title for i, offer in self._offers.items() if not offer.refusal}
-
-    def card(self, model_id: str) -> "Card | None":
-        offer = self._offers.get(model_id)
-        return offer.card if offer else None
-
-    def work(self, key: str) -> Work:
-        return self.desk.work(key)
 
     def view_as_slide(self, as_slide: bool) -> None:
         if series := self.series:
@@ -205,27 +176,8 @@ class Stage(QStackedWidget):
     def toggle_overlays(self) -> None:
         self.show_overlays(not self.overlays_shown)
 
-    def catalogue(self) -> Sequence[SeriesInfo]:
-        return self.desk.catalogue()
-
-    def series_of(self, key: str) -> Series:
-        return self._library.series[key]
-
-    def open_companion(
-        self, key: str, owner: QObject, on_open: Callable[[OpenSeries], object]
-    ) -> Job:
-        return self.desk.open(key, owner, on_open)
-
-    def tags(self, key: str, phase: int, index: int) -> list[TagRow]:
-        series = self._library.series.get(key)
-        return series.tags(phase, index) if series else []
-
     def notify(self, text: str) -> None:
         self.noticed.emit(text)
-
-    @property
-    def _offers(self) -> Mapping[str, Offer]:
-        return (self.reading.offers if self.reading else None) or {}
 
     def _new_desk(self) -> Desk:
         return Desk(self._library, self.jobs, self._saving, self._work_changed)
@@ -245,12 +197,11 @@ class Stage(QStackedWidget):
             return
         self._close_workspace()
         info = self.series.info
-        workspace = workspace_for(info, self._as_slide.get(info.key))(self, OpenSeries(info, image))
-        self.workspace = workspace
-        actions = keys.install(workspace.bindings(), workspace).values()
-        self._escape_actions = [a for a in actions if QKeySequence("Esc") in a.shortcuts()]
-        workspace.placed.connect(self._placed)
-        workspace.place_tool_dropped.connect(self._tool_dropped)
+        build = workspace_for(info, self._as_slide.get(info.key))
+        self.workspace = workspace = build(self.host, OpenSeries(info, image))
+        keys.install(workspace.bindings(), workspace)
+        workspace.placed.connect(self.place_tool.place)
+        workspace.place_tool_dropped.connect(self.place_tool.drop)
         workspace.finding_clicked.connect(self.finding_picked)
         workspace.corrected.connect(self._sync)
         workspace.shown_changed.connect(self.changed)
@@ -312,26 +263,12 @@ class Stage(QStackedWidget):
         self.notify(reason)
 
     def _results_changed(self) -> None:
-        if self.armed and self.armed not in self.offered():
-            self.arm(None)
+        if self.place_tool.armed not in self.host.offered():
+            self.place_tool.drop()
         if self.workspace and self.reading:
             results = self.reading.results
             self.workspace.show_results(results if self.overlays_shown else [*map(_bare, results)])
         self.changed.emit()
-
-    def _placed(self, point_mm: Sequence[float]) -> None:
-        if self.reading and self.armed:
-            x, y, z = map(float, point_mm)
-            self.overlays_shown = True
-            if setting := self._placing:
-                self.reading.set_setting(self.armed, setting, f"{x:.1f},{y:.1f},{z:.1f}")
-                self.arm(None)
-            else:
-                self.reading.mark(self.armed, (x, y, z))
-
-    def _tool_dropped(self) -> None:
-        if self.armed:
-            self.arm(None)
 
     def _report_growth(self) -> None:
         if self._opening and self.workspace:
@@ -352,13 +289,14 @@ class Stage(QStackedWidget):
         self._first_image.stop()
         if self.reading:
             self.reading.close()
-        self._opening = self.reading = self.armed = None
+        self._opening = self.reading = None
         self.overlays_shown = True
         self._close_workspace()
-        self.desk, self._placing = self._new_desk(), None
+        self.place_tool.forget()
+        self.desk = self._new_desk()
 
     def _close_workspace(self) -> None:
-        workspace, self.workspace, self._escape_actions = self.workspace, None, []
+        workspace, self.workspace = self.workspace, None
         if not workspace:
             return
         image = workspace.series.image

@@ -123,7 +123,7 @@ class CommentEdit(PrivateEdit):
 
 
 def tool_button(
-    text: str, action: Callable[[], object], *, icon: str = "", tip: str = "", role: str = ""
+    text: str, action: Callable[[], object] | None, *, icon: str = "", tip: str = "", role: str = ""
 ) -> QToolButton:
     """A flat button that leaves the keyboard with the image. With an icon, `text` is its name."""
     button = QToolButton()
@@ -133,7 +133,8 @@ def tool_button(
     if icon:
         button.setIcon(theme.icon(icon))
     button.setToolTip(plain_tip(tip or (text if icon else "")))
-    button.clicked.connect(lambda: action())
+    if action:
+        button.clicked.connect(lambda: action())
     return button
 
 

@@ -131,8 +131,8 @@ class MainWindow(QWidget):
             Binding(("Ctrl+K",), "Keep the view as a key image", inspector.illustrate),
             Binding(("Ctrl+Z",), "Undo", self.stage.undo),
             Binding(("Ctrl+Shift+Z", "Ctrl+Y"), "Redo", self.stage.redo),
-            Binding(("N",), "Mark a place for a model", self.stage.next_tool),
-            Binding(("Esc",), "Stop marking", partial(self.stage.arm, None)),
+            Binding(("N",), "Mark a place for a model", self.stage.place_tool.take_next),
+            Binding(("Esc",), "Stop marking", self.stage.place_tool.drop),
             Binding(("V",), "Show or hide results", self.stage.toggle_overlays),
             *self.exporter.bindings(),
             self.identity_switch.binding,
@@ -248,7 +248,7 @@ class MainWindow(QWidget):
         key = stage.series.info.key if stage.series else ""
         self.browser.series.mark(key, hold_thumbnails=stage.is_opening)
         self.inspector.follow()
-        self._actions["Stop marking"].setEnabled(stage.armed is not None)
+        self._actions["Stop marking"].setEnabled(stage.place_tool.armed is not None)
         self._actions[DELETE_WORK].setEnabled(stage.workspace is not None)
         for panel in (self.browser, self.inspector):
             panel.setVisible(stage.currentWidget() is not self.welcome)

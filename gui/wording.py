@@ -1,11 +1,11 @@
 """Series as the window words them, and the core's wording under the same name."""
 
-from core.analyses.wording import count, flags, location, sentence
+from core.analyses.wording import count, flags, frame_range, location, sentence
 from core.analyses.wording import date as iso_date
 from core.readers.series import Kind, SeriesInfo
 from gui import privacy
 
-__all__ = ["count", "date", "flags", "location", "sentence", "series_extent", "series_title"]
+__all__ = ["count", "flags", "frame_range", "location", "sentence"]
 
 
 def date(text: str) -> str:

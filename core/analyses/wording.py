@@ -76,11 +76,14 @@ def flags(result: Result, finding: Finding | None = None) -> str:
     )
 
 
+def frame_range(first: int, last: int) -> str:
+    return f"Frame {first:,}" if first == last else f"Frames {first:,}–{last:,}"
+
+
 def location(finding: Finding) -> str:
     """Frames count from 0, as they do in every export."""
     if finding.frames:
-        first, last = finding.frames
-        return f"Frame {first:,}" if first == last else f"Frames {first:,}–{last:,}"
+        return frame_range(*finding.frames)
     if finding.point_mm:
         return "LPS {:.1f}, {:.1f}, {:.1f} mm".format(*finding.point_mm).replace("-", "−")
     if finding.polygon_px:

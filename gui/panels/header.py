@@ -21,7 +21,7 @@ class Header(QFrame):
         self.setProperty("role", "bar")
         self._stage = stage
         self.identity = IdentityBanner()
-        self.opener = tool_button("Open ▾", lambda: None)
+        self.opener = tool_button("Open ▾", None)
         self.opener.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
         self.opener.setMenu(open_menu)
         self._overlays = tool_button(

@@ -40,7 +40,7 @@ class Watched(launch.MainWindow):
             "middle": centre(self.stage),
             "rows": {kind: series.mapToGlobal(p).toTuple() for kind, p in zip(kinds, rows)},
             "tools": {i: centre(row.tool) for i, row in self.inspector.models.rows.items()},
-            "armed": self.stage.armed,
+            "armed": self.stage.place_tool.armed,
             "findings": [entry.finding.label for entry in self.inspector.findings.entries],
         }
         if bank := detail and detail.findChild(SliderBank):

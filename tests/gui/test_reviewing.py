@@ -152,7 +152,9 @@ def test_keys_decide_in_turn_and_the_work_returns_after_a_move(show, stub, qtbot
 def test_a_corrected_outline_is_measured_and_undo_needs_no_model(show, stub):
     window = show()
     finding = window.inspector.findings.entries[0].finding
-    window.stage.amend(finding.id, replace(finding.overlays[0], inside=np.ones(GRID.shape, bool)))
+    window.stage.host.amend(
+        finding.id, replace(finding.overlays[0], inside=np.ones(GRID.shape, bool))
+    )
     assert window.stage.results()[0].findings[0].overlays[0].inside.all()
     window.settle()
     assert listed(window) == [(1536, "edited"), (16, "proposed")]
@@ -242,7 +244,7 @@ def test_a_ct_shows_its_pets_findings_and_a_corrected_weight_makes_them_stale(la
     window.inspector.findings.step(1)
     window.inspector.decide(State.ACCEPTED)
     recorded = pet.image.pet.recorded
-    Notebook(window.stage.work).correct_dosing(
+    Notebook(window.stage.host.work).correct_dosing(
         pet.info.key, pet.image, replace(recorded, weight_kg=9)
     )
     window.settle()

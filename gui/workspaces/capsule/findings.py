@@ -11,10 +11,10 @@ from core.analyses.wording import percent
 from core.review.capsule import Saurin
 from core.review.case import State
 from gui import privacy, theme, wording
+from gui.buttons import toggle_button
 from gui.pictures import draw_line
 from gui.widgets import STRETCH, CommentEdit, ElidedLabel, column, label, row, tool_button
 from gui.workspaces.capsule.cells import Cells
-from gui.workspaces.capsule.controls import frame_range, switch
 from gui.workspaces.capsule.study import Study
 from gui.workspaces.capsule.thumbnails import Thumbnails
 
@@ -64,7 +64,9 @@ class FindingRows(Cells):
         colour = theme.ACCEPTED if mark.decision.is_confirmed else theme.TEXT
         text = " ".join(filter(None, verdict))
         second = draw_line(painter, second, text, colour, small=True, right=True)
-        draw_line(painter, second, frame_range(mark.first, mark.last), theme.MUTED, small=True)
+        draw_line(
+            painter, second, wording.frame_range(mark.first, mark.last), theme.MUTED, small=True
+        )
         experimental = bool(mark.origin and mark.origin.evidence == "experimental")
         notes = [*study.when_and_where(mark.key_frame), *["experimental"] * experimental]
         text = " · ".join(filter(None, [*notes, privacy.text(mark.comment)]))
@@ -78,13 +80,15 @@ class FindingsPage(QWidget):
         self.rows = FindingRows(study, thumbnails)
         self.tally = label(role="muted")
         self.decisions = {
-            decision: switch(
+            decision: toggle_button(
                 text, partial(self._decide, decision), f"{text}, and go on ({text[0]})"
             )
             for decision, text in ((State.ACCEPTED, "Accept"), (State.REJECTED, "Reject"))
         }
+        for button in self.decisions.values():
+            button.setProperty("role", "outlined")
         self.grades = {
-            grade: switch(
+            grade: toggle_button(
                 grade,
                 partial(self._grade, grade),
                 f"Saurin {grade}: {potential} potential for bleeding ({grade[1]})",

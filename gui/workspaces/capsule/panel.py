@@ -8,11 +8,11 @@ from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from core.analyses.wording import percent
 from core.review.triage import Setting
-from gui import theme
+from gui import theme, wording
+from gui.buttons import toggle_button
 from gui.pictures import draw_line
 from gui.widgets import STRETCH, column, label, plain_tip, row, slider
 from gui.workspaces.capsule.cells import Cells
-from gui.workspaces.capsule.controls import frame_range, switch
 from gui.workspaces.capsule.findings import FindingsPage
 from gui.workspaces.capsule.study import Study
 from gui.workspaces.capsule.thumbnails import Thumbnails
@@ -70,7 +70,7 @@ class Stretches(Cells):
     def draw_cell(self, painter: QPainter, rect: QRect, index: int) -> None:
         stretch = self._study.stretches[index]
         upper, lower = rect.adjusted(4, 2, -4, -20), rect.adjusted(4, 20, -4, -2)
-        span = frame_range(stretch.first, stretch.last)
+        span = wording.frame_range(stretch.first, stretch.last)
         upper = draw_line(painter, upper, span, theme.MUTED, right=True)
         draw_line(painter, upper, stretch.cause.capitalize())
         notes = [f"{stretch.frames:,} frames", *self._study.when_and_where(stretch.first)]
@@ -90,7 +90,7 @@ class CapsulePanel(QWidget):
         self._pages = QStackedWidget()
         pages = {"Findings": self.findings, "Transit": self.transit, "Poor view": self.stretches}
         self._tabs = {
-            page: switch(name, partial(self.turn_to, page)) for name, page in pages.items()
+            page: toggle_button(name, partial(self.turn_to, page)) for name, page in pages.items()
         }
         for page in self._tabs:
             self._pages.addWidget(page)

@@ -62,7 +62,7 @@ def test_reverse_paints_every_frame_yet_decodes_forwards(workspace, played):
 def test_a_page_shows_consecutive_frames_and_playback_misses_none(
     workspace, played, number_at, size
 ):
-    workspace.set_layout(size)
+    workspace.tools.set_layout(size)
     assert played(500, 3 * size) == list(range(500, 500 + 3 * size))
     workspace.player.stop_at(700)
     workspace.player.step(-1)
@@ -81,7 +81,7 @@ def test_keys_wheel_and_timeline_land_on_the_exact_frame(
     strip = workspace.timeline
     qtbot.mouseClick(strip, LEFT, pos=QPoint(strip.width() // 4, 5))
     assert number_at() == FRAMES // 4
-    assert workspace.counter.text() == "Frame 15,000 of 0–59,999"
+    assert workspace.transport.counter.text() == "Frame 15,000 of 0–59,999"
 
 
 def test_a_click_on_a_flagged_column_lands_on_its_frame(workspace, qtbot, show, number_at):
@@ -105,15 +105,15 @@ def test_an_unreadable_frame_never_shows_its_neighbour_nor_counts_as_seen(worksp
 def test_flagged_only_plays_just_those(workspace, show, press, played):
     show(workspace, {50: 0.9, 51: 0.5, 40_000: 0.7})
     press("S")
-    assert workspace.flagged_only.text() == "Blood only"
-    assert workspace.omitted.text() == "Playing only 3 flagged frames"
+    assert workspace.tools.flagged_only.text() == "Blood only"
+    assert workspace.tools.omitted.text() == "Playing only 3 flagged frames"
     assert played(50, 9) == [50, 51, 40_000]
 
 
 def test_skipping_spares_flagged_frames_and_says_how_many(workspace, show, press, played):
     show(workspace, {105: 0.9}, repeats=range(101, 110))
     press("K")
-    assert workspace.omitted.text() == "Skipping 8 near-identical frames"
+    assert workspace.tools.omitted.text() == "Skipping 8 near-identical frames"
     assert played(100, 4) == [100, 105, 110, 111]
     assert not workspace.study.review.seen[101]
 
@@ -136,7 +136,7 @@ def test_heat_covers_its_bounds_on_its_frame_and_the_lens_looks_under_it(
     heatmap.put(3, np.full((4, 4), 255, np.uint8))
     show(workspace, {}, heatmap)
     workspace.player.stop_at(3)
-    assert colour_at(0.75, 0.25).blue() > 50
+    assert 15 < colour_at(0.75, 0.25).blue() < 30  # Faint, so that blood stays red.
     assert colour_at(0.25, 0.25).blue() == colour_at(0.75, 0.75).blue() == 0
     rect = workspace.view.frame_rects()[3]
     on_heat = QPoint(int(rect.x() + 0.75 * rect.width()), int(rect.y() + 0.25 * rect.height()))

@@ -71,7 +71,7 @@ def test_the_slider_shows_the_cards_figures_and_keeps_decisions(workspace, host,
 def test_a_comment_takes_the_keys_and_an_own_finding_is_on_the_clicked_frame(
     workspace, qtbot, press
 ):
-    workspace.set_layout(4)
+    workspace.tools.set_layout(4)
     press("Home")
     qtbot.mouseClick(workspace.view, LEFT, pos=workspace.view.frame_rects()[2].center().toPoint())
     press("F", "C")
@@ -106,7 +106,7 @@ def test_times_wait_for_a_confirmed_rate_and_all_is_there_on_reopening(
     page.confirm.click()
     assert page.times.text() == "Gastric: 0:15:00\nSmall bowel: 4:00:00"
     press("A", "A", "R")
-    assert workspace.counter.text().endswith("1:15:00 · 25% of small-bowel time")
+    assert workspace.transport.counter.text().endswith("1:15:00 · 25% of small-bowel time")
     workspace.view.repaint()
     workspace.release()
 
