@@ -14,6 +14,7 @@ def menu_button(text: str, fill: Callable[[QMenu], None], tip: str = "") -> QToo
     button = QToolButton()
     button.setText(f"{text} ▾")
     button.setToolTip(tip)
+    button.setAccessibleName(text or tip)
     button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     button.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
     menu = QMenu(button)

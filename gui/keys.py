@@ -15,6 +15,7 @@ class Binding:
     Empty for an action that is only in a menu.
     """
     label: str
+    """Empty keeps it off the shortcut sheet."""
     action: Callable[[], object] | None = None
 
     @property

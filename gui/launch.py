@@ -11,6 +11,7 @@ from PySide6.QtCore import (
     QEventLoop,
     QSize,
     QStandardPaths,
+    Qt,
     QTimer,
     qInstallMessageHandler,
 )
@@ -57,9 +58,10 @@ def launch(options: Namespace, on_screen: bool) -> int:
         window.open_demo()
     elif options.paths:
         window.open_paths(options.paths, _asked(options), remember=not capturing)
-    room = window.screen().availableSize() * 0.92
-    window.resize(SCREENSHOT_SIZE if capturing else room.boundedTo(LARGEST_FIRST_SIZE))
-    if not capturing:
+    if capturing:
+        window.resize(SCREENSHOT_SIZE)
+    else:
+        _fit_screen(window)
         window.resume_layout()
     window.show()
     try:
@@ -71,6 +73,14 @@ def launch(options: Namespace, on_screen: bool) -> int:
         return int(not saved or window.has_failed or crashes.count > 0)
     finally:
         window.close_anyway()
+
+
+def _fit_screen(window: MainWindow) -> None:
+    """A small screen has no room to spare."""
+    room = window.screen().availableSize() * 0.92
+    window.resize(room.boundedTo(LARGEST_FIRST_SIZE))
+    if room.width() < SCREENSHOT_SIZE.width() or room.height() < SCREENSHOT_SIZE.height():
+        window.setWindowState(Qt.WindowState.WindowMaximized)
 
 
 def _print_unless_routine(kind: object, context: object, message: str) -> None:

@@ -1,8 +1,10 @@
 """Arrays as Qt images, and the marks that every view draws alike."""
 
+from bisect import bisect_right
+
 import numpy as np
 from PySide6.QtCore import QMarginsF, QPointF, QRect, QRectF, Qt
-from PySide6.QtGui import QBrush, QColor, QImage, QPainter
+from PySide6.QtGui import QBrush, QColor, QFont, QFontMetrics, QImage, QPainter, QPen
 
 from gui import theme
 
@@ -31,6 +33,39 @@ def draw_tag(painter: QPainter, corner: QPointF, text: str, colour: str = theme.
     return plate
 
 
+def draw_cursor(painter: QPainter, rect: QRect) -> None:
+    """Round the row of a list that Return would choose."""
+    painter.setPen(QPen(QColor(theme.ACCENT), 2))
+    painter.drawRect(rect.adjusted(3, 3, -3, -3))
+
+
+def two_lines(painter: QPainter, text: str, width_px: int) -> list[str]:
+    """One line if it fits. Else two, broken after a separator if one is near, and keeping the end.
+
+    Series' names often differ only at their ends, and have underscores for spaces.
+    """
+    metrics = row_metrics(painter)
+    if metrics.horizontalAdvance(text) <= width_px:
+        return [text]
+    ends = range(min(len(text), width_px))
+    fits = bisect_right(ends, width_px, key=lambda end: metrics.horizontalAdvance(text[:end])) - 1
+    for end in (max(text.rfind(mark, 0, fits) for mark in " _-^") + 1, fits):
+        if end and metrics.horizontalAdvance(text[end:]) <= width_px:
+            return [text[:end], text[end:]]
+    return [text[:fits], metrics.elidedText(text[fits:], Qt.TextElideMode.ElideLeft, width_px)]
+
+
+def row_metrics(painter: QPainter, *, small: bool = False) -> QFontMetrics:
+    return QFontMetrics(_font(painter, small=small, bold=False))
+
+
+def _font(painter: QPainter, *, small: bool, bold: bool) -> QFont:
+    font = QFont(painter.font())
+    font.setPixelSize(11 if small else 13)
+    font.setBold(bold)
+    return font
+
+
 def draw_line(
     painter: QPainter,
     rect: QRect,
@@ -42,10 +77,7 @@ def draw_line(
     right: bool = False,
 ) -> QRect:
     """One elided line of a list's row. Returns the room left of a line set on the `right`."""
-    font = painter.font()
-    font.setPixelSize(11 if small else 13)
-    font.setBold(bold)
-    painter.setFont(font)
+    painter.setFont(_font(painter, small=small, bold=bold))
     painter.setPen(QColor(colour))
     text = painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, rect.width())
     side = Qt.AlignmentFlag.AlignRight if right else Qt.AlignmentFlag.AlignLeft

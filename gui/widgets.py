@@ -4,8 +4,9 @@ import html
 from collections.abc import Callable
 
 from PySide6.QtCore import QEvent, QSize, Qt
-from PySide6.QtGui import QKeyEvent, QPainter, QPaintEvent
+from PySide6.QtGui import QKeyEvent, QPainter, QPaintEvent, QWheelEvent
 from PySide6.QtWidgets import (
+    QAbstractItemView,
     QApplication,
     QBoxLayout,
     QFrame,
@@ -21,6 +22,8 @@ from PySide6.QtWidgets import (
 
 from gui import privacy, theme
 
+FRAME_PX = QSize(20, 50)
+"""Room for a dialog's title bar and borders."""
 STRETCH = None
 """Stands for flexible space in a `row` or a `column`."""
 
@@ -107,7 +110,6 @@ class CommentEdit(PrivateEdit):
     def __init__(self, placeholder: str = "Comment") -> None:
         super().__init__(placeholder=placeholder)
         self.setAccessibleName(placeholder)
-        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
 
     def event(self, event: QEvent) -> bool:
         if event.type() == QEvent.Type.ShortcutOverride:
@@ -138,14 +140,31 @@ def tool_button(
     return button
 
 
+class _Slider(QSlider):
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        event.ignore()  # Scrolling its panel must not change it.
+
+
 def slider(name: str, low: int, high: int, value: int) -> QSlider:
     """`name` is for screen readers."""
-    widget = QSlider(Qt.Orientation.Horizontal)
+    widget = _Slider(Qt.Orientation.Horizontal)
     widget.setRange(low, high)
     widget.setValue(value)
-    widget.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-    widget.setAccessibleName(name)
+    tab_stop(widget, name)
     return widget
+
+
+def tab_stop(control: QWidget, name: str) -> None:
+    """Tab reaches it, and a click leaves the keyboard with the image."""
+    control.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    control.setAccessibleName(name)
+    if isinstance(control, QAbstractItemView):
+        control.setTabKeyNavigation(False)
+
+
+def resize_within_screen(dialog: QWidget, width_px: int, height_px: int) -> None:
+    room = dialog.screen().availableSize() - FRAME_PX
+    dialog.resize(QSize(width_px, height_px).boundedTo(room))
 
 
 def row(*items: QWidget | QLayout | None, margin: int = 0, spacing: int = 6) -> QBoxLayout:

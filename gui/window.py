@@ -5,9 +5,9 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
-from PySide6.QtCore import QCoreApplication, QMimeData, QStandardPaths, Qt
+from PySide6.QtCore import QCoreApplication, QMimeData, QSize, QStandardPaths, Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QSplitter, QWidget
+from PySide6.QtWidgets import QWidget
 
 from core import __version__
 from core.readers.series import SeriesInfo
@@ -17,6 +17,7 @@ from gui.deleting import ask_to_delete_work
 from gui.demo import prepare_demo
 from gui.export.exporter import Exporter
 from gui.export.switch import IdentitySwitch
+from gui.focus import Keyboard
 from gui.jobs import JobRunner, Lane
 from gui.keys import Binding
 from gui.library import Library
@@ -30,6 +31,7 @@ from gui.panels.notice import NoticeBar
 from gui.panels.open_menu import OpenMenu
 from gui.panels.question import Question
 from gui.panels.shortcuts import ShortcutSheet
+from gui.panels.sides import Sides
 from gui.panels.welcome import Welcome
 from gui.preferences import Preferences
 from gui.saving import Saving
@@ -37,8 +39,7 @@ from gui.stage import Stage
 from gui.widgets import column, frame, plain_tip
 from gui.workspaces.base import dragged_series_key
 
-BROWSER_PX = 220
-INSPECTOR_PX = 320
+LEAST_SIZE = QSize(900, 460)
 ACCEPT, REJECT = "Accept the finding, and go on", "Reject the finding, and go on"
 DELETE_WORK = "Delete this study's saved work…"
 
@@ -71,10 +72,16 @@ class MainWindow(QWidget):
         )
         self.open_menu = OpenMenu(self, preferences, self.open_paths)
         buttons = (*self.exporter.buttons, self.identity_switch.button)
-        self.header = Header(self.stage, self.open_menu, buttons, self._show_shortcuts)
-        self.identity = self.header.identity
         self.notices = NoticeBar()
+        middle = frame(column(self.notices, self.stage, spacing=0))
+        self.sides = Sides(self.browser, middle, self.inspector)
+        self.header = Header(
+            self.stage, self.sides, self.library, self.open_menu, buttons, self._show_shortcuts
+        )
+        self.identity = self.header.identity
         self.job_bar = JobBar(self.jobs, self.models)
+        parts = self.header, self.browser, self.notices, self.stage, self.inspector, self.job_bar
+        self.keyboard = Keyboard(self, parts, self.stage.currentWidget)
         self._actions = actions = keys.install(self.bindings(), self)
         self.open_menu.sources = [actions[one.label] for one in self.sources()]
         self.open_menu.sections = [[actions[one.label] for one in s] for s in self.menu_sections()]
@@ -136,6 +143,10 @@ class MainWindow(QWidget):
             Binding(("V",), "Show or hide results", self.stage.toggle_overlays),
             *self.exporter.bindings(),
             self.identity_switch.binding,
+            Binding(("Tab",), "Next control; Space or Return works it, and Esc leaves it"),
+            Binding(("F6",), "Next part of the window", partial(self.keyboard.leap, True)),
+            Binding(("Shift+F6",), "", partial(self.keyboard.leap, False)),
+            Binding(("F9",), "Show or hide the series", self.sides.toggle_browser),
             Binding(("F11",), "Full screen", self._toggle_full_screen),
             Binding(("F1", "?"), "Shortcuts", self._show_shortcuts),
             *chain.from_iterable(self.menu_sections()),
@@ -183,12 +194,16 @@ class MainWindow(QWidget):
         """Go back to the screen, size and panel widths of last time, and remember them."""
         self._keeps_layout = True
         self.restoreGeometry(self.preferences.layout("window"))
-        self._splitter.restoreState(self.preferences.layout("panels"))
+        self.sides.restoreState(self.preferences.layout("panels"))
 
     def close_anyway(self) -> None:
         """Without asking, even if some work cannot be saved."""
         self._closing_anyway = True
         self.close()
+
+    def focusNextPrevChild(self, forwards: bool) -> bool:
+        self.keyboard.step(forwards)
+        return True
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if _local_paths(event.mimeData()) or self._dragged_key(event.mimeData()):
@@ -212,8 +227,8 @@ class MainWindow(QWidget):
             return
         if self._keeps_layout and self.isVisible():
             self.preferences.set_layout("window", self.saveGeometry())
-            if self.browser.isVisible():
-                self.preferences.set_layout("panels", self._splitter.saveState())
+            if self.browser.isVisible() and self.inspector.isVisible():
+                self.preferences.set_layout("panels", self.sides.saveState())
         self.hide()  # At once, though a worker may take a moment to stop.
         self.close_studies()
         self.jobs.shut_down()
@@ -231,16 +246,11 @@ class MainWindow(QWidget):
         return losses
 
     def _lay_out(self) -> None:
-        middle = frame(column(self.notices, self.stage, spacing=0))
         self.stage.setSizePolicy(self.inspector.sizePolicy())
-        self._splitter = splitter = QSplitter(handleWidth=1, childrenCollapsible=False)
-        for panel in (self.browser, middle, self.inspector):
-            splitter.addWidget(panel)
-        splitter.setStretchFactor(1, 1)
-        splitter.setSizes([BROWSER_PX, 1, INSPECTOR_PX])
-        layout = column(self.header, splitter, self.job_bar, spacing=1)
-        layout.setStretchFactor(splitter, 1)
+        layout = column(self.header, self.sides, self.job_bar, spacing=1)
+        layout.setStretchFactor(self.sides, 1)
         self.setLayout(layout)
+        self.setMinimumSize(LEAST_SIZE)  # or a wide window could never be made narrow
 
     def _follow_stage(self) -> None:
         stage = self.stage
@@ -250,8 +260,9 @@ class MainWindow(QWidget):
         self.inspector.follow()
         self._actions["Stop marking"].setEnabled(stage.place_tool.armed is not None)
         self._actions[DELETE_WORK].setEnabled(stage.workspace is not None)
-        for panel in (self.browser, self.inspector):
-            panel.setVisible(stage.currentWidget() is not self.welcome)
+        has_image = stage.workspace is not None or stage.is_opening
+        self.sides.follow(stage.currentWidget() is not self.welcome, has_image)
+        self.keyboard.settle()
         self._follow_saving()
 
     def _follow_privacy(self) -> None:
@@ -290,8 +301,7 @@ class MainWindow(QWidget):
     def _show_shortcuts(self) -> None:
         workspace = self.stage.workspace
         here = workspace.bindings() if workspace else ()
-        everywhere = [binding for binding in self.bindings() if binding.keys]
-        ShortcutSheet({"This image": here, "Everywhere": everywhere}, self).show()
+        ShortcutSheet({"This image": here, "Everywhere": self.bindings()}, self).show()
 
 
 def _local_paths(mime: QMimeData) -> list[Path]:

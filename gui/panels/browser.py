@@ -12,6 +12,7 @@ from PySide6.QtWidgets import (
     QListWidget,
     QListWidgetItem,
     QMenu,
+    QStyle,
     QStyledItemDelegate,
     QStyleOptionViewItem,
 )
@@ -20,10 +21,10 @@ from core.readers.series import Kind, SeriesInfo
 from gui import privacy, theme, wording
 from gui.jobs import JobRunner, Lane
 from gui.library import Library
-from gui.panels.findings import Index
+from gui.panels.findings import LINE_PX, Index
 from gui.panels.identity import patient_name, study_of
-from gui.pictures import draw_line, rgb_image
-from gui.widgets import column, label, plain_tip
+from gui.pictures import draw_cursor, draw_line, rgb_image, row_metrics, two_lines
+from gui.widgets import column, label, plain_tip, tab_stop
 from gui.workspaces.base import SERIES_MIME_TYPE
 
 THUMBNAIL_PX = 56
@@ -64,10 +65,19 @@ class _Rows(QStyledItemDelegate):
         painter.drawImage(target, thumbnail)
         text = rect.adjusted(THUMBNAIL_PX + 18, 0, -4, 0)
         colour = theme.MUTED if info.kind is Kind.OTHER else theme.TEXT
-        draw_line(painter, text.adjusted(0, 0, 0, -18), wording.series_title(info), colour)
-        number = "" if info.number is None else f"#{info.number}"
-        extent = " · ".join(filter(None, (info.modality, wording.series_extent(info), number)))
-        draw_line(painter, text.adjusted(0, 20, 0, 0), extent, theme.MUTED, small=True)
+        lines = two_lines(painter, wording.series_title(info), text.width())
+        line = QRect(text.x(), rect.center().y() - LINE_PX * (len(lines) + 1) // 2, 0, LINE_PX)
+        line.setWidth(text.width())
+        for each in lines:
+            draw_line(painter, line, each, colour)
+            line.translate(0, LINE_PX)
+        extent = " · ".join(filter(None, (info.modality, wording.series_extent(info))))
+        numbered = f"{extent} · #{info.number}"
+        fits = row_metrics(painter, small=True).horizontalAdvance(numbered) <= line.width()
+        numbered = numbered if fits and info.number is not None else extent
+        draw_line(painter, line, numbered, theme.MUTED, small=True)
+        if option.state & QStyle.StateFlag.State_HasFocus:
+            draw_cursor(painter, rect)
 
 
 class SeriesList(QListWidget):
@@ -85,21 +95,22 @@ class SeriesList(QListWidget):
         self._thumbnails_held = False
         self._library, self._jobs, self._fits_beside = library, jobs, fits_beside
         self.setItemDelegate(_Rows(self))
-        self.setAccessibleName("Series")
-        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        tab_stop(self, "Series")
         self.setDragEnabled(True)
         self.setVerticalScrollMode(QListView.ScrollMode.ScrollPerPixel)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         self.customContextMenuRequested.connect(self._show_menu)
         self.clicked.connect(self._clicked)
+        self.activated.connect(self._activated)
         library.changed.connect(self._refill)
         privacy.switch.changed.connect(self._describe_again)
 
     def mark(self, key: str, *, hold_thumbnails: bool) -> None:
         """Thumbnails are held while a series opens, so that they do not delay its first image."""
         if key != self.current_key and (key, False) in (keys := [(i.key, h) for i, h in self.rows]):
-            self.scrollToItem(self.item(keys.index((key, False))))
+            self.setCurrentRow(keys.index((key, False)))
+            self.scrollToItem(self.currentItem())
         self.current_key, self._thumbnails_held = key, hold_thumbnails
         self.viewport().update()
 
@@ -163,6 +174,10 @@ class SeriesList(QListWidget):
     def _clicked(self, index: QModelIndex) -> None:
         self.chosen.emit(self.rows[index.row()][0].key)
 
+    def _activated(self, index: QModelIndex) -> None:
+        if self.hasFocus():  # A double click has chosen it already.
+            self._clicked(index)
+
     def _show_menu(self, point: QPoint) -> None:
         index = self.indexAt(point)
         if not index.isValid() or self.rows[index.row()][1]:
@@ -181,7 +196,8 @@ def _describe(item: QListWidgetItem, info: SeriesInfo, is_heading: bool) -> None
     usable = flags.ItemIsEnabled | flags.ItemIsSelectable | flags.ItemIsDragEnabled
     item.setFlags(flags.NoItemFlags if is_heading else usable)
     item.setText(patient_name(info) if is_heading else wording.series_title(info))
-    item.setToolTip(plain_tip(f"{item.text()}\n{privacy.info(info).source}"))
+    number = "" if is_heading or info.number is None else f" (series {info.number})"
+    item.setToolTip(plain_tip(f"{item.text()}{number}\n{privacy.info(info).source}"))
     item.setSizeHint(QSize(0, STUDY_ROW_PX if is_heading else SERIES_ROW_PX))
 
 
@@ -197,7 +213,7 @@ class Browser(QFrame):
         self.failures = QListWidget()
         self.failures.setWordWrap(True)
         self.failures.setSpacing(3)
-        self.failures.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        tab_stop(self.failures, "Files not read")
         self.failures.setSelectionMode(QListView.SelectionMode.NoSelection)
         self.failures.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.failures.setResizeMode(QListView.ResizeMode.Adjust)

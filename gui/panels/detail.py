@@ -2,72 +2,25 @@
 
 from collections.abc import Callable
 
-from PySide6.QtCore import QRect, QSize, Qt
-from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent
-from PySide6.QtWidgets import QBoxLayout, QGridLayout, QSizePolicy, QSlider, QWidget
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QBoxLayout, QGridLayout, QSlider, QWidget
 
 from core.analyses.overlays import LatentSliders, PicturePanel
 from core.analyses.wording import quantity
-from gui import theme, wording
+from gui import wording
 from gui.jobs import JobRunner, Latest
-from gui.pictures import rgb_image
+from gui.panels.strip import PictureStrip
 from gui.reviewing import Entry
 from gui.widgets import STRETCH, column, label, row, slider, tool_button
 
 SLIDER_STEPS = 50
 SLIDER_COLUMNS = 2
-PICTURES_ACROSS = 3
-DETAILED_PX = 400
-"""A picture this wide, as a chart is, gets a row to itself."""
-GAP_PX = 4
 LEADING_MEASUREMENTS = 6
 """Of a long list; the rest follow the facts and pictures."""
 SHORT_FACT = 40
 """Characters of a heading and its text that fit on one line."""
-CAPTION_PX = 18
-
-
-class PictureStrip(QWidget):
-    def __init__(self, panel: PicturePanel) -> None:
-        super().__init__()
-        policy = QSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Preferred)
-        policy.setHeightForWidth(True)
-        self.setSizePolicy(policy)
-        font = self.font()
-        font.setPixelSize(11)
-        self.setFont(font)
-        self.pictures: list[tuple[str, QImage]] = []
-        self.set_panel(panel)
-
-    def set_panel(self, panel: PicturePanel) -> None:
-        self.pictures = [(each.caption, rgb_image(each.pixels)) for each in panel.pictures]
-        self.update()
-
-    def heightForWidth(self, width: int) -> int:
-        return self._cell(len(self.pictures) - 1, width).bottom() + CAPTION_PX
-
-    def _cell(self, number: int, width: int) -> QRect:
-        detailed = any(image.width() >= DETAILED_PX for _, image in self.pictures)
-        across = 1 if detailed else max(1, min(len(self.pictures), PICTURES_ACROSS))
-        side = (width + GAP_PX) // across - GAP_PX
-        down, along = divmod(number, across)
-        return QRect(along * (side + GAP_PX), down * (side + CAPTION_PX), side, side)
-
-    def paintEvent(self, event: QPaintEvent) -> None:
-        with QPainter(self) as painter:
-            painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
-            painter.setPen(QColor(theme.MUTED))
-            for number, (caption, image) in enumerate(self.pictures):
-                cell = self._cell(number, self.width())
-                size = image.size().scaled(cell.size(), Qt.AspectRatioMode.KeepAspectRatio)
-                target = QRect(cell.topLeft(), size)
-                target.moveCenter(cell.center())
-                shown = target.size() * self.devicePixelRatioF()
-                if image.width() > shown.width():  # The painter would skip pixels, and thin lines.
-                    image = image.scaled(shown, mode=Qt.TransformationMode.SmoothTransformation)
-                painter.drawImage(target, image)
-                below = QRect(cell.bottomLeft(), QSize(cell.width(), CAPTION_PX))
-                painter.drawText(below, Qt.AlignmentFlag.AlignCenter, caption)
+THUMBNAIL_PX = 124
+MOST_BESIDE_PICTURE = 3
 
 
 class SliderBank(QWidget):
@@ -126,25 +79,31 @@ class FindingDetail(QWidget):
             layout.addLayout(row(label("experimental", "badge"), STRETCH))
         if finding.caution:
             layout.addWidget(label(finding.caution, "warning", wrap=True))
-        where = row(label(wording.location(finding), "muted"), STRETCH)
+        where = row(label(wording.location(finding), "muted", wrap=True))
+        where.setStretch(0, 1)
         if remove:
             where.addWidget(tool_button("Remove", remove, tip="Remove this mark", role="link"))
-        layout.addLayout(where)
-        if threshold_note:
-            layout.addWidget(label(threshold_note, "muted", wrap=True))
+        panels = [one for one in finding.overlays if isinstance(one, PicturePanel)]
+        strips = [PictureStrip(panel) for panel in panels]
         measured = [_measurement(*pair) for pair in finding.measurements.items()]
         has_more = len(measured) > 2 * LEADING_MEASUREMENTS
+        figures = column(where, spacing=4)
+        if threshold_note:
+            figures.addWidget(label(threshold_note, "muted", wrap=True))
         for line in measured[:LEADING_MEASUREMENTS] if has_more else measured:
-            layout.addLayout(line)
+            figures.addLayout(line)
         for heading_text, text in finding.facts.items():
-            layout.addLayout(_fact(heading_text, text))
-        strip = None
+            figures.addLayout(_fact(heading_text, text))
+        lone = [len(panel.pictures) for panel in panels] == [1]
+        if lone and finding.polygon_px and figures.count() <= MOST_BESIDE_PICTURE:
+            strips[0].setFixedWidth(THUMBNAIL_PX)  # The slide itself shows it large.
+            figures.addStretch()
+            layout.addLayout(row(strips[0], figures, spacing=10))
+        else:
+            layout.addLayout(column(figures, *strips, spacing=4))
         for overlay in finding.overlays:
-            if isinstance(overlay, PicturePanel):
-                layout.addWidget(strip := PictureStrip(overlay))
-        for overlay in finding.overlays:
-            if isinstance(overlay, LatentSliders) and strip:
-                layout.addWidget(SliderBank(overlay, strip, jobs))
+            if isinstance(overlay, LatentSliders) and strips:
+                layout.addWidget(SliderBank(overlay, strips[-1], jobs))
         for line in measured[LEADING_MEASUREMENTS:] if has_more else ():
             layout.addLayout(line)
         self.setLayout(layout)

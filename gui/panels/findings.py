@@ -11,7 +11,7 @@ from PySide6.QtCore import (
     Qt,
     Signal,
 )
-from PySide6.QtGui import QColor, QPainter, QResizeEvent
+from PySide6.QtGui import QColor, QKeyEvent, QPainter, QResizeEvent
 from PySide6.QtWidgets import QHeaderView, QStyledItemDelegate, QStyleOptionViewItem, QTableView
 
 from core.analyses.findings import Finding
@@ -20,12 +20,14 @@ from core.review.case import State
 from gui import theme, wording
 from gui.pictures import draw_line
 from gui.reviewing import Entry
+from gui.widgets import tab_stop
 
 ROW_PX = 42
 LINE_PX = 17
 MARGIN_PX = 8
 SCORE_PX = 48
-ROWS_IN_VIEW = 3
+LEAST_ROWS_IN_VIEW = 3
+PAGE_ROWS = 10
 Index = QModelIndex | QPersistentModelIndex
 _ROOT = QModelIndex()
 
@@ -100,7 +102,8 @@ class FindingsList(QTableView):
 
     def __init__(self) -> None:
         super().__init__(showGrid=False)
-        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        tab_stop(self, "Findings")
+        self._room_px = 0
         self.selected_id: str | None = None
         self._rows_by_id: dict[str, int] = {}
         self._labels: set[tuple[str, bool]] = set()
@@ -108,7 +111,6 @@ class FindingsList(QTableView):
         self.setModel(self._model)
         self.setItemDelegate(_Rows(self))
         self.setSelectionMode(QTableView.SelectionMode.NoSelection)
-        self.setAccessibleName("Findings")
         self.horizontalHeader().hide()
         self.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
         self.verticalHeader().hide()
@@ -124,11 +126,20 @@ class FindingsList(QTableView):
         row = self._rows_by_id.get(self.selected_id or "")
         return None if row is None else self.entries[row]
 
-    def sizeHint(self) -> QSize:
-        return self.minimumSize()  # It takes the room that the selected finding leaves.
+    def fit_into(self, room_px: int) -> None:
+        """Its height never depends on the selected finding, so nothing moves under the mouse."""
+        self._room_px = room_px
+        self._fit_rows()
 
-    def minimumSizeHint(self) -> QSize:
-        return self.minimumSize()
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        key, rows = Qt.Key, len(self.entries)
+        steps = {key.Key_Up: -1, key.Key_Down: 1, key.Key_Home: -rows, key.Key_End: rows}
+        steps |= {key.Key_Return: 0, key.Key_Enter: 0, key.Key_Space: 0}
+        steps |= {key.Key_PageUp: -PAGE_ROWS, key.Key_PageDown: PAGE_ROWS}
+        if event.key() in steps:
+            self.step(steps[key(event.key())])
+        else:
+            event.ignore()
 
     def show_entries(self, entries: Sequence[Entry]) -> None:
         """The selection follows its finding, and the list keeps its scroll position."""
@@ -165,7 +176,8 @@ class FindingsList(QTableView):
         )
         row_px = ROW_PX + LINE_PX * any(width > room_px for width in widths)
         self.verticalHeader().setDefaultSectionSize(row_px)
-        self.setMinimumHeight(min(len(self.entries), ROWS_IN_VIEW) * row_px)
+        in_view = max(self._room_px // row_px, LEAST_ROWS_IN_VIEW)
+        self.setFixedHeight(min(len(self.entries), in_view) * row_px)
 
     def choose(self, finding_id: str) -> None:
         if finding_id in self._rows_by_id:

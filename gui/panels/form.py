@@ -35,6 +35,7 @@ class Form(QDialog):
         self.problem = label(role="danger", wrap=True)
         form = QFormLayout()
         for name, edit in zip(fields, self.edits, strict=True):
+            edit.setAccessibleName(name)
             form.addRow(label(name), edit)
         buttons = QDialogButtonBox(Buttons.Ok | Buttons.Cancel)
         buttons.accepted.connect(self.accept)

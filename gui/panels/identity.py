@@ -34,7 +34,7 @@ def _particulars(info: SeriesInfo) -> str:
     info = privacy.info(info)
     patient = info.patient
     parts = (
-        patient.id and f"ID {patient.id}",
+        f"ID {patient.id}" if patient.id not in ("", patient_name(info)) else "",
         patient.birth_date and f"born {wording.date(patient.birth_date)}",
         patient.sex,
         info.study.date and f"study {wording.date(info.study.date)}",

@@ -3,6 +3,7 @@
 from functools import partial
 
 from PySide6.QtCore import Qt, QTimer
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QFrame, QScrollArea, QWidget
 
 from core.review.case import State
@@ -17,6 +18,9 @@ from gui.reviewing import Entry
 from gui.stage import Stage
 from gui.widgets import STRETCH, column, frame, label, row
 from gui.workspaces.base import Workspace
+
+LIST_SHARE = 0.31
+MARGIN_PX = 10
 
 
 class Inspector(QScrollArea):
@@ -36,17 +40,20 @@ class Inspector(QScrollArea):
         self._headings = frame(row(self._heading, STRETCH, self._tally))
         self._detail_slot = column()
         self._detail_card: QFrame = frame(self._detail_slot, "card")
+        self._below = frame(column(self._detail_card, STRETCH))
+        self._hint = label("Click a finding, or press ], to go to it.", "muted", wrap=True)
         parts = (
             self.models,
             self._headings,
             self.findings,
             self.verdict,
             self.settings,
-            self._detail_card,
+            self._hint,
+            self._below,
         )
-        self._column = layout = column(*parts, margin=10)
+        self._column = layout = column(*parts, margin=MARGIN_PX)
         layout.insertSpacing(1, 4)
-        layout.setStretchFactor(self.findings, 1)
+        layout.setStretchFactor(self._below, 1)
         panel = frame(layout, "panel")
         panel.setMinimumWidth(1)  # or a long line would push the rest out of sight
         self.setWidget(panel)
@@ -61,6 +68,7 @@ class Inspector(QScrollArea):
             widget.setVisible(not (workspace and workspace.lists_findings))
         if reading is not self._reading:
             self._reading, findings.selected_id = reading, None
+            self._below.setMinimumHeight(0)
             self.verticalScrollBar().setValue(0)
         entries = reading.review.entries if reading else {}
         if reading and findings.selected_id and findings.selected_id not in entries:
@@ -73,6 +81,11 @@ class Inspector(QScrollArea):
         waiting = sum(entry.is_open for entry in entries.values())
         self._tally.setText(f"{waiting:,} to decide" if waiting else "All decided" * bool(entries))
         self._show_selected()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._below.setMinimumHeight(0)
+        self.findings.fit_into(round(self.height() * LIST_SHARE))
 
     @property
     def selected_id(self) -> str | None:
@@ -130,6 +143,12 @@ class Inspector(QScrollArea):
             workspace.mark_findings(entry and entry.finding.id, reading.review.rejected)
         self.verdict.follow()
         if self.detail and not (entry and entry.finding is self.detail.entry.finding):
+            # A shorter card must not scroll the panel, or Accept would move under the mouse.
+            below = self._below
+            top_px = below.y() - self.verticalScrollBar().value()
+            below.setMinimumHeight(
+                max(min(below.height(), self.viewport().height() - top_px - MARGIN_PX), 0)
+            )
             detail, self.detail = self.detail, None
             self._stage.jobs.cancel_owned(detail)
             detail.hide()
@@ -139,6 +158,8 @@ class Inspector(QScrollArea):
             self._detail_slot.addWidget(self.detail)
             self.detail.show()  # Now: the layout would wait, and the panel would flicker.
         self._detail_card.setVisible(self.detail is not None)
+        self._below.setVisible(bool(self.detail) or not self._lister)
+        self._hint.setVisible(bool(self.findings.entries) and not (entry or self._lister))
         self.settings.follow(reading, entry)
 
     def _detail_of(self, entry: Entry, reading: Reading) -> FindingDetail:

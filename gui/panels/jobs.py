@@ -44,8 +44,10 @@ class JobBar(QFrame):
         self.chips = [JobChip() for _ in range(MOST_SHOWN)]
         self.device = label(role="muted")
         self.saving = label()
-        layout = row(*self.chips, STRETCH, self.saving, self.device, spacing=18)
-        layout.setContentsMargins(10, 0, 10, 0)
+        badge = label("RESEARCH USE ONLY", "badge")
+        badge.setFixedHeight(20)
+        layout = row(*self.chips, STRETCH, self.saving, self.device, badge, spacing=18)
+        layout.setContentsMargins(10, 0, 6, 0)
         self.setLayout(layout)
         jobs.progressed.connect(self.refresh)
         self.refresh()

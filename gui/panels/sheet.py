@@ -6,7 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QTextBrowser, QWidget
 
 from gui import theme
-from gui.widgets import column
+from gui.widgets import column, resize_within_screen
 
 _STYLE = f"""
 h1 {{ font-size: 20px; }}
@@ -41,4 +41,5 @@ class Sheet(QDialog):
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
         buttons.rejected.connect(self.reject)
         self.setLayout(column(self.page, buttons, margin=8))
-        self.resize(760, 660)
+        self.page.setAccessibleName(title)
+        resize_within_screen(self, 760, 660)

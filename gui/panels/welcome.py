@@ -67,6 +67,7 @@ class Welcome(QWidget):
             button.clicked.connect(lambda _=False, act=source.action: act())
             self.buttons[source.label] = button
             self._sources.addWidget(button)
+        self.setFocusProxy(self.buttons[sources[0].label])
 
     def list_recent(self, paths: Sequence[Path]) -> None:
         links = [

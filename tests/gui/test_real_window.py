@@ -16,7 +16,8 @@ from pathlib import Path
 from PySide6.QtCore import QTimer
 from core.files import write_atomically
 from gui import launch, main
-from gui.panels.detail import PictureStrip, SliderBank
+from gui.panels.detail import SliderBank
+from gui.panels.strip import PictureStrip
 
 def centre(widget):
     return widget.mapToGlobal(widget.rect().center()).toTuple()

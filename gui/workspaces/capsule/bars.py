@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QComboBox, QFrame, QWidget
 from core.review.triage import GALLERY_FRAMES, distinct_frames, flagged_frames
 from gui import theme, wording
 from gui.buttons import toggle_button
-from gui.widgets import STRETCH, ElidedLabel, row, tool_button
+from gui.widgets import STRETCH, ElidedLabel, row, tab_stop, tool_button
 from gui.workspaces.capsule.player import DEFAULT_RATE_PER_S, RATES_PER_S
 from gui.workspaces.capsule.study import Study
 
@@ -133,8 +133,7 @@ class TransportBar(QWidget):
 def _choice(name: str, items: list[str], start: int, chosen: Callable[[int], object]) -> QComboBox:
     box = QComboBox(maxVisibleItems=len(items))
     box.setToolTip(name)
-    box.setAccessibleName(name)
-    box.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    tab_stop(box, name)
     box.addItems(items)
     box.setCurrentIndex(start)
     box.currentIndexChanged.connect(chosen)

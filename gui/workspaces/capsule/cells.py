@@ -1,10 +1,12 @@
 """A scrolling grid of painted cells, which costs the same with ten or ten thousand."""
 
 from PySide6.QtCore import QRect, Qt
-from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent, QResizeEvent, QWheelEvent
+from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QResizeEvent, QWheelEvent
 from PySide6.QtWidgets import QAbstractScrollArea, QFrame
 
 from gui import theme
+from gui.pictures import draw_cursor
+from gui.widgets import tab_stop
 
 
 class Cells(QAbstractScrollArea):
@@ -15,12 +17,11 @@ class Cells(QAbstractScrollArea):
 
     def __init__(self, name: str) -> None:
         super().__init__()
-        self.setAccessibleName(name)
-        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        tab_stop(self, name)
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setMinimumHeight(self.cell_height_px)
         self.verticalScrollBar().setSingleStep(18)
-        self.count = 0
+        self.count = self._current = 0
         self.when_empty = ""
 
     def draw_cell(self, painter: QPainter, rect: QRect, index: int) -> None:
@@ -61,7 +62,21 @@ class Cells(QAbstractScrollArea):
         point = event.position().toPoint()
         index = next((i for i in self._in_sight() if self.cell_rect(i).contains(point)), None)
         if index is not None:
+            self._current = index
             self.choose(index)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        key, across = Qt.Key, self._columns
+        steps = {key.Key_Left: -1, key.Key_Right: 1, key.Key_Up: -across, key.Key_Down: across}
+        steps |= {key.Key_Home: -self.count, key.Key_End: self.count}
+        if step := steps.get(key(event.key())):
+            self._current = max(0, min(self._current + step, self.count - 1))
+            self.reveal(self._current)
+            self.redraw()
+        elif event.key() not in (key.Key_Return, key.Key_Enter, key.Key_Space):
+            super().keyPressEvent(event)
+        elif self._current < self.count:
+            self.choose(self._current)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self.viewport()) as painter:
@@ -72,6 +87,9 @@ class Cells(QAbstractScrollArea):
                 painter.drawText(self.viewport().rect(), flags, self.when_empty)
             for index in self._in_sight():
                 self.draw_cell(painter, self.cell_rect(index), index)
+            if self.count and self.hasFocus():
+                painter.setOpacity(1)
+                draw_cursor(painter, self.cell_rect(self._current))
 
     @property
     def _columns(self) -> int:

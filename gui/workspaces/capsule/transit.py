@@ -27,6 +27,7 @@ class TransitPage(QWidget):
         for line, organ in enumerate(Organ):
             tip = f"This is the {organ.landmark} ({landmark_key(organ)})"
             here = tool_button("Set", partial(study.landmark_here, organ), tip=tip)
+            here.setAccessibleName(f"Set the {organ.landmark}")
             self.places[organ] = tool_button("", partial(self._visit, organ), role="link")
             self._clears[organ] = tool_button(
                 f"Clear the {organ.landmark}",
@@ -42,7 +43,7 @@ class TransitPage(QWidget):
         self.rate = QDoubleSpinBox(suffix=" frames/s", maximum=MOST_FRAMES_PER_S, singleStep=0.5)
         self.rate.setSpecialValueText("Capture rate")
         self.rate.setAccessibleName("Capture rate")
-        self.rate.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.rate.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.rate.setValue(study.transit.frames_per_s or 0)
         self.rate.valueChanged.connect(self._fill)
         self.rate.editingFinished.connect(self.rate.clearFocus)

@@ -30,7 +30,8 @@ class FrameView(QWidget):
     def __init__(self, study: Study, heat_control: HeatControl) -> None:
         super().__init__(mouseTracking=True)
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
-        self.setMinimumSize(200, 200)
+        self.setMinimumSize(200, 160)
+        self.setAccessibleName("Frames")
         self.heatmaps: list[Heatmap] = []
         self.magnifying = False
         self._study, self._player = study, study.player

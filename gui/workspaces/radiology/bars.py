@@ -6,12 +6,13 @@ A row shows while any pane needs it, not just the active one, so a click never m
 from collections.abc import Callable
 
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QFrame, QSlider, QToolButton, QWidget
 
 from core.review.measurements import Shape
 from gui import theme
 from gui.buttons import menu_button, toggle_button
-from gui.widgets import STRETCH, ElidedLabel, label, plain_tip, row, tool_button
+from gui.widgets import STRETCH, ElidedLabel, label, plain_tip, row, tab_stop, tool_button
 from gui.workspaces.radiology import captions, dialogs
 from gui.workspaces.radiology.commands import Commands
 from gui.workspaces.radiology.companions import Companions
@@ -23,8 +24,7 @@ from gui.workspaces.radiology.tools import TOOLS, AnyTool, Pen, Tool
 def bar_slider(name: str, on_move: Callable[[int], None], top: int = 0) -> QSlider:
     slider = QSlider(Qt.Orientation.Horizontal)
     slider.setMaximum(top)
-    slider.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-    slider.setAccessibleName(name)
+    tab_stop(slider, name)
     slider.actionTriggered.connect(lambda _: on_move(slider.sliderPosition()))
     return slider
 
@@ -77,6 +77,14 @@ class Toolbar(Bar):
             button.ensurePolished()
             button.setMinimumWidth(44)
             button.setMaximumWidth(button.fontMetrics().horizontalAdvance(button.text()) + 14)
+        self._roomy_px = self.minimumSizeHint().width() + sum(
+            button.maximumWidth() - button.minimumWidth() for button in self.menus.values()
+        )
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        """The layouts, which are also under More, give way before the menus' names do."""
+        for button in self.layouts.values():
+            button.setVisible(self.width() >= self._roomy_px)
 
     def refresh(self) -> None:
         lightbox = self._commands.lightbox

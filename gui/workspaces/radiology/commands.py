@@ -75,6 +75,8 @@ class Commands(QObject):
             Binding(("Right drag",), "Zoom; a right click opens the menu"),
             Binding(("Shift + left drag",), "Move the crosshair; or draw over a measurement"),
             Binding(("Double click",), "Enlarge a pane, and back"),
+            bind("Return", "Enlarge the active pane, and back", self.toggle_maximised),
+            bind("Ctrl+Tab", "Next pane", self.next_pane),
             bind("Down", "Next slice", self.scroll, 1),
             bind("Up", "Previous slice", self.scroll, -1),
             bind("Shift+Down PgDown", "Ten slices on", self.scroll, 10),
@@ -228,6 +230,14 @@ class Commands(QObject):
     def hang(self, count: int) -> None:
         self.lightbox.hang(count)
         self.lightbox.hung_by_user = True
+
+    def next_pane(self) -> None:
+        panes = self.lightbox.panes
+        self.lightbox.drop_drawing()
+        self.lightbox.active = panes[(panes.index(self.pane) + 1) % len(panes)]
+
+    def toggle_maximised(self) -> None:
+        self.lightbox.toggle_maximised()
 
     def show_plane(self, plane: Plane | None) -> None:
         pane = self.pane

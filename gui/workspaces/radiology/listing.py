@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QListWidget, QListWidgetItem, QWidget
 
 from core.review.measurements import Measurement
 from gui import wording
-from gui.widgets import STRETCH, column, frame, label, plain_tip, row, tool_button
+from gui.widgets import STRETCH, column, frame, label, plain_tip, row, tab_stop, tool_button
 from gui.workspaces.radiology.commands import Commands
 from gui.workspaces.radiology.figures import size_lines
 from gui.workspaces.radiology.scan import Scan
@@ -24,11 +24,11 @@ class MeasurementList(QWidget):
             "Delete", commands.then_redraw(commands.delete_selected), tip="Del", role="link"
         )
         self.rows = QListWidget()
-        self.rows.setAccessibleName("Measurements")
-        self.rows.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        tab_stop(self.rows, "Measurements")
         self.rows.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.rows.setProperty("role", "measurements")
         self.rows.pressed.connect(self._pressed)
+        self.rows.activated.connect(self._pressed)
         self._body = frame(column(row(self._heading, STRETCH, self.delete), self.rows, spacing=0))
         self._body.hide()
         self.setLayout(column(self._body))

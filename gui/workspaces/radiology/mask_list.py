@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QFileDialog, QTreeWidget, QTreeWidgetItem, QWidget
 
 from core.analyses.overlays import Mask
 from gui import privacy
-from gui.widgets import STRETCH, column, label, plain_tip, row, tool_button
+from gui.widgets import STRETCH, column, label, plain_tip, row, tab_stop, tool_button
 from gui.workspaces.radiology.commands import Commands
 from gui.workspaces.radiology.mask_files import MaskFiles, Source
 from gui.workspaces.radiology.overlays import Item
@@ -30,11 +30,11 @@ class MaskList(QWidget):
         self.tree = QTreeWidget()
         self.tree.setHeaderHidden(True)
         self.tree.setRootIsDecorated(False)
-        self.tree.setAccessibleName("Masks")
-        self.tree.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        tab_stop(self.tree, "Masks")
         self.tree.setItemsExpandable(False)
         self.tree.itemChanged.connect(self._ticked)
         self.tree.itemClicked.connect(self._clicked)
+        self.tree.itemActivated.connect(self._visit)
         self._just_ticked = False
         heading = row(self._heading, STRETCH, self.remove)
         self.setLayout(column(heading, self.tree, self.notes, spacing=3))
@@ -91,12 +91,16 @@ class MaskList(QWidget):
         return next((source, items) for each, source, items in self._rows if each is entry)
 
     def _ticked(self, entry: QTreeWidgetItem) -> None:
-        self._just_ticked = True
+        self._just_ticked = not self.tree.hasFocus()  # Space brings no click.
         self._files.set_shown(self._row(entry)[1], entry.checkState(0) is Check.Checked)
 
     def _clicked(self, entry: QTreeWidgetItem) -> None:
         ticked, self._just_ticked = self._just_ticked, False
-        if entry.parent() and not ticked:
+        if not ticked:
+            self._visit(entry)
+
+    def _visit(self, entry: QTreeWidgetItem) -> None:
+        if entry.parent():
             mask = self._row(entry)[1][0].shape
             assert isinstance(mask, Mask)
             self._commands.then_redraw(visit_mask, self._commands.lightbox, mask)()

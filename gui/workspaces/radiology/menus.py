@@ -147,6 +147,12 @@ class Menus:
         if lightbox.selected_measurement:
             self._add(menu, "Delete this measurement", commands.delete_selected, key="Del")
         menu.addSeparator()
+        layouts = menu.addMenu("Layout")
+        for count in range(1, 5):
+            now, key = count == len(lightbox.panes), f"Ctrl+{count}"
+            self._add(
+                layouts, wording.count(count, "pane"), commands.hang, count, key=key, checked=now
+            )
         self._add(menu, "Cine", commands.toggle_cine, key="C", checked=commands.is_playing)
         self.cine_rate(menu.addMenu("Cine speed"))
         self._add(menu, "Fit to the pane", commands.fit, key="Ctrl+Return")

@@ -127,6 +127,9 @@ class Lightbox:
         self.drop_drawing()
         self.active = next((pane for pane in panes if pane.over), panes[0])
 
+    def toggle_maximised(self) -> None:
+        self.maximised = not self.maximised and len(self.panes) > 1
+
     def new_pane(self, scan: Scan, plane: Plane | None) -> Pane:
         shown = plane if plane in scan.planes else scan.acquired_plane
         return Pane(scan, shown, fused=scan.pair is not None)

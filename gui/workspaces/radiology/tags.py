@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QDialog, QHeaderView, QLineEdit, QTableView, QWidg
 from core.readers.series import TagRow
 from gui import privacy, wording
 from gui.jobs import Latest
-from gui.widgets import column, label, plain_tip
+from gui.widgets import column, label, plain_tip, resize_within_screen, tab_stop
 from gui.workspaces.base import Host
 from gui.workspaces.radiology.pane import Pane
 
@@ -68,11 +68,14 @@ class TagBrowser(QDialog):
         self._reader = Latest(host.jobs, self, self._take)
         self.rows = _Rows(self)
         self.search = QLineEdit(placeholderText="Search names, tags and values")
+        self.search.setAccessibleName("Search")
         self.search.textChanged.connect(self._filter)
         privacy.switch.changed.connect(self._filter)
         self.count = label(role="muted")
         self.table = QTableView(showGrid=False, wordWrap=False)
         self.table.setModel(self.rows)
+        tab_stop(self.table, "Tags")
+        self.table.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.table.verticalHeader().hide()
         self.table.verticalHeader().setDefaultSectionSize(22)
         header = self.table.horizontalHeader()
@@ -81,7 +84,7 @@ class TagBrowser(QDialog):
             header.resizeSection(section, width_px)
         header.setSectionResizeMode(3, QHeaderView.ResizeMode.Stretch)
         self.setLayout(column(self.search, self.table, self.count, margin=8))
-        self.resize(760, 600)
+        resize_within_screen(self, 760, 600)
 
     def follow(self, pane: Pane) -> None:
         scan = pane.base

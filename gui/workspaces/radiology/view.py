@@ -61,6 +61,7 @@ class PaneView(QWidget):
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.PreventContextMenu)
         self.setMinimumSize(80, 80)
+        self.setAccessibleName("Image")
         font = self.font()
         font.setPixelSize(12)
         self.setFont(font)
@@ -241,7 +242,7 @@ class PaneView(QWidget):
         elif event.button() is not Button.LeftButton or lightbox.tool in (Tool.CROSSHAIR, *Pen):
             self.mousePressEvent(event)
         elif isinstance(lightbox.tool, Tool) and not lightbox.place_prompt:
-            lightbox.maximised = not lightbox.maximised and len(lightbox.panes) > 1
+            lightbox.toggle_maximised()
         self.changed.emit()
 
     def wheelEvent(self, event: QWheelEvent) -> None:

@@ -15,6 +15,7 @@ from gui import privacy
 from gui.jobs import Latest
 from gui.keys import Binding
 from gui.widgets import column
+from gui.workspaces import pointer
 from gui.workspaces.base import Host, Workspace
 from gui.workspaces.radiology import visits
 from gui.workspaces.radiology.bars import CompareBar, PetBar, PhaseBar, PixelSizeBar, Toolbar
@@ -119,9 +120,9 @@ class RadiologyWorkspace(Workspace):
         for view in self.views:
             lightbox = self.lightbox
             busy = lightbox.draft or isinstance(lightbox.tool, Pen) or not lightbox.annotated
-            if view.pane.map and not busy and (pointer := view.hovered):
-                at = view.mapTo(self, QPoint(*pointer.at_px.astype(int).tolist()))
-                self.plot.follow(pointer.curve(), self._grid.geometry(), at)
+            if view.pane.map and not busy and (hovered := view.hovered):
+                at = view.mapTo(self, QPoint(*hovered.at_px.astype(int).tolist()))
+                self.plot.follow(hovered.curve(), self._grid.geometry(), at)
                 return
         self.plot.hide()
 
@@ -246,7 +247,10 @@ class RadiologyWorkspace(Workspace):
         return list(dict.fromkeys(scan.info for lead in leads for scan in lead.family))
 
     def bindings(self) -> Sequence[Binding]:
-        return self.commands.bindings(self.show_tags)
+        return [*self.commands.bindings(self.show_tags), *pointer.bindings(self._active_view)]
+
+    def _active_view(self) -> PaneView:
+        return next(view for view in self.views if view.pane is self.lightbox.active)
 
     def release(self) -> None:
         self._bookmarks[self.series.info.key] = self.lightbox.main.bookmark

@@ -55,6 +55,7 @@ class Pane(SlideView):
         assert isinstance(slide, Slide)
         super().__init__(slide, host.jobs)
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.setAccessibleName("Slide")
         self.info, self.slide, self.toolbox = series.info, slide, toolbox
         self.notes = SlideNotes(slide, host.work(series.info.key))
         self.pen = Pen(self, toolbox)
@@ -137,7 +138,10 @@ class Pane(SlideView):
 
     def show_region(self, bounds_px: QRectF) -> None:
         margin = max(bounds_px.width(), bounds_px.height()) / 4
-        self.frame(bounds_px + QMarginsF(margin, margin, margin, margin), MOST_ZOOM_TO_SHOW)
+        around_px = bounds_px + QMarginsF(margin, margin, margin, margin)
+        if around_px.contains(self.pyramid.bounds_px):
+            around_px = self.pyramid.bounds_px
+        self.frame(around_px, MOST_ZOOM_TO_SHOW)
 
     def caption_of(self, key: str) -> str:
         if key not in self._captions:

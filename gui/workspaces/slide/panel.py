@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QHeaderView, QSizePolicy, QTableView, QWidget
 
 from core.review.annotations import Annotation
 from gui.jobs import JobRunner, Lane, Latest
-from gui.widgets import column, label
+from gui.widgets import column, label, tab_stop
 from gui.workspaces.slide import captions
 from gui.workspaces.slide.pane import Pane
 
@@ -51,8 +51,7 @@ class AnnotationsPanel(QWidget):
         self.heading, self.totals = label(role="heading"), label(role="muted", wrap=True)
         self.table = table = QTableView(showGrid=False, wordWrap=False)
         table.setModel(self._rows)
-        table.setAccessibleName("Annotations")
-        table.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        tab_stop(table, "Annotations")
         table.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
         table.setSelectionMode(QTableView.SelectionMode.SingleSelection)
         table.horizontalHeader().hide()
@@ -60,6 +59,7 @@ class AnnotationsPanel(QWidget):
         table.verticalHeader().hide()
         table.verticalHeader().setDefaultSectionSize(ROW_PX)
         table.pressed.connect(self._pressed)
+        table.activated.connect(self._pressed)
         self.setLayout(column(self.heading, table, self.totals, spacing=4))
         self._summing = Latest(jobs, self, self._show_totals, Lane.BACKGROUND)
         self._show_totals([])

@@ -16,6 +16,7 @@ from gui.jobs import Job, Lane
 from gui.keys import Binding
 from gui.panels.form import Form
 from gui.widgets import column, frame, row
+from gui.workspaces import pointer
 from gui.workspaces.base import Host, Workspace
 from gui.workspaces.slide import dialogs, menus
 from gui.workspaces.slide.bars import OBJECTIVES, Toolbar, ZoomBar
@@ -48,6 +49,7 @@ class SlideWorkspace(Workspace):
         self.panel.hide()
         self.view = self.pane = self._add_pane(series)
         """The main slide, and the one that the tools and keys act on."""
+        self.setFocusProxy(self.view)
         self.results = ResultsBar(host, self.view)
         below = frame(column(self.results, self.zoom_bar, margin=4, spacing=0), "bar")
         layout = column(self.toolbar, self._panes, below, spacing=0)
@@ -155,6 +157,8 @@ class SlideWorkspace(Workspace):
             Binding(("PgUp",), "Previous hot spot", partial(results.step, -1)),
             Binding(("X",), "Normalise the stains", self.toggle_normalised),
             Binding(("S",), "Link or unlink two slides", self.toggle_link),
+            Binding(("Ctrl+Tab",), "The other slide", self._activate_other),
+            *pointer.bindings(lambda: self.pane),
         )
 
     def choose_tool(self, tool: Tool) -> None:
@@ -253,6 +257,10 @@ class SlideWorkspace(Workspace):
             self.pane.pen.finish()
             self.pane = pane
             self._refresh()
+
+    def _activate_other(self) -> None:
+        self._activate(self.panes[self.panes.index(self.pane) - 1])
+        self.pane.setFocus()
 
     def _refresh(self) -> None:
         for pane in self.panes:

@@ -12,10 +12,11 @@ from core.analyses.findings import Finding, Result, Status
 from core.analyses.overlays import LatentSliders, Picture, PicturePanel
 from core.readers.series import Kind, Patient, SeriesInfo
 from core.runtime.cards import Calibration
-from gui.panels.detail import FindingDetail, PictureStrip, SliderBank
+from gui.panels.detail import FindingDetail, SliderBank
 from gui.panels.findings import Entry, FindingsList
 from gui.panels.identity import IdentityBanner
 from gui.panels.model_card import ModelCardDialog, threshold_note
+from gui.panels.strip import PictureStrip
 
 INFO = SeriesInfo("k", Kind.VOLUME, Path("a.nii"), "", 1, 1, 1)
 RESULT = Result("stub", (INFO,), Status.OK)
