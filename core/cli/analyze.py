@@ -2,27 +2,31 @@
 
 import math
 from collections.abc import Collection, Sequence
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from core import BUNDLED_WEIGHTS
 from core.analyses.analysis import Analysis
-from core.analyses.batch import Batch
-from core.analyses.findings import Result, Status
 from core.analyses.places import parse_point
 from core.analyses.registry import ANALYSES
 from core.analyses.settings import Value
-from core.analyses.wording import percent
-from core.cli.common import DeviceOption, WeightsOption, progress_bar, tell
+from core.cli.common import DeviceOption, tell
+from core.cli.watcher import TerminalWatcher
+from core.cli.weights import WeightsChoice, models_for
+from core.cohort.job import TIMEOUT_S, Job, Weights
 from core.errors import CapsightError
 from core.export.formats import Format
-from core.export.results import ResultFolder, case_of
 from core.images.geometry import PointMm
-from core.readers.catalogue import scan
-from core.runtime.runtime import Runtime
-from core.runtime.store import ModelStore
+
+INTERRUPTED = 130
+LONGEST_TIMEOUT_S = 1_000_000
+NO_DASK = (
+    "it needs Dask, which the installer leaves out. Install Capsight with pip and its extra "
+    "'cluster'"
+)
 
 
 def analyze(
@@ -49,10 +53,31 @@ def analyze(
     hide_identity: Annotated[
         bool, typer.Option("--hide-identity", help="Leave names, ids, dates and paths out.")
     ] = False,
-    weights: WeightsOption = BUNDLED_WEIGHTS,
+    weights: WeightsChoice = None,
     device: DeviceOption = "auto",
+    workers: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, help="Studies at a time. Default: one a core, up to 4."),
+    ] = None,
+    timeout: Annotated[
+        int,
+        typer.Option(
+            metavar="SECONDS",
+            min=1,
+            max=LONGEST_TIMEOUT_S,
+            help="Give up on a study of a cohort after this long without progress.",
+        ),
+    ] = TIMEOUT_S,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Work on this Dask cluster.")
+    ] = None,
 ) -> None:
-    """Run the models that fit each series, and write DIR/findings.json."""
+    """Run the models that fit each series, and write DIR/findings.json and DIR/results.csv.
+
+    The same command goes on where an interrupted run stopped.
+    """
+    from core.cohort.run import analyse_cohort
+
     if unknown := set(model or ()) - set(ANALYSES):
         message = f"there is no model '{min(unknown)}'; choose from {', '.join(ANALYSES)}"
         raise typer.BadParameter(message, param_hint="--model")
@@ -61,33 +86,43 @@ def analyze(
     named = [ANALYSES[model_id] for model_id in dict.fromkeys(model or ())]
     places_mm = tuple(map(_parse_place, at or ()))
     chosen = _parse_settings(settings or (), named or ANALYSES.values())
-    models = ModelStore(weights, borrows=lambda model_id: model_id not in ANALYSES)
-    runtime, catalogue = Runtime(models, device, tell), scan(paths)
-    folder = ResultFolder(
-        out, formats or (), catalogue.series, hide_identity=hide_identity, models=models
+    if scheduler and workers:
+        raise typer.BadParameter("a cluster has its own workers", param_hint="--workers")
+    job = Job(
+        Weights.of(models_for(weights)),
+        tuple(one.id for one in named),
+        places_mm,
+        chosen,
+        mpp,
+        frozenset(formats or ()),
+        hide_identity,
+        device,
+        timeout,
     )
-    batch = Batch(
-        named or list(ANALYSES.values()),
-        runtime,
-        named=bool(named),
-        places_mm=places_mm,
-        settings=chosen,
-        microns_per_px=mpp,
-        watch=progress_bar,
-        remark=tell,
-        shown=folder.shown,
-    )
-    by_key = {one.info.key: one for one in catalogue.series}
-    for result, inputs in batch.run(catalogue.series, paths):
-        (shown,) = folder.add(case_of(by_key[result.sources[0].key], result, inputs, mpp))
-        tell(_summary(shown))
-    for failure in (*catalogue.failures, *batch.failures):
-        tell(folder.add_failure(failure))
-    written = folder.finish()
-    for note in folder.notes:
-        tell(note)
+    watcher, cluster = TerminalWatcher(), None
+    if scheduler:
+        try:
+            from core.cohort.cluster import Cluster
+        except ImportError as error:
+            raise typer.BadParameter(NO_DASK, param_hint="--scheduler") from error
+        cluster = partial(Cluster, job, scheduler, paths, watcher.say)
+    try:
+        with closing(watcher):
+            written, has_failed = analyse_cohort(
+                job, paths, out, watcher, workers=workers, cluster=cluster
+            )
+    except KeyboardInterrupt:
+        tell("Stopped. The same command goes on from here.")
+        raise typer.Exit(INTERRUPTED) from None
     typer.echo(written)
-    raise typer.Exit(1 if folder.any_failed else 0)
+    raise typer.Exit(int(has_failed))
+
+
+def worker(scratch: Path) -> None:
+    """Started by `analyze` in an installed build."""
+    from core.cohort.worker import serve
+
+    serve(scratch)
 
 
 def _parse_place(text: str) -> PointMm:
@@ -116,20 +151,3 @@ def _parse_settings(
             except CapsightError as error:
                 raise typer.BadParameter(str(error), param_hint=f"--set {name}") from error
     return chosen
-
-
-def _summary(result: Result) -> str:
-    evidence = f" ({result.evidence})" if result.evidence else ""
-    words = [f"{result.sources[0].source}: {result.model or 'no model'}{evidence}:"]
-    if result.status is Status.OK:
-        count = len(result.findings)
-        scores = [one.probability for one in result.findings if one.probability is not None]
-        highest = f", highest {percent(max(scores))}" if scores else ""
-        words.append(f"{count} finding{'s' * (count != 1)}{highest}.")
-    else:
-        words.append(f"{result.status.replace('_', ' ')}.")
-    numbers: dict[str, list[str]] = {}
-    for number, finding in enumerate(result.findings, 1):
-        numbers.setdefault(finding.caution, []).append(str(number))
-    cautions = (f"Caution ({', '.join(some)}): {text}" for text, some in numbers.items() if text)
-    return " ".join(filter(None, [*words, result.reason, *cautions]))

@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -11,17 +10,6 @@ import typer
 from core.progress import Progress
 from core.runtime.runtime import DeviceName
 
-WeightsOption = Annotated[
-    Path,
-    typer.Option(
-        "--weights",
-        metavar="DIR",
-        help="A folder of weights and cards to use instead of the bundled ones.",
-        show_default=False,
-        exists=True,
-        file_okay=False,
-    ),
-]
 DeviceOption = Annotated[DeviceName, typer.Option("--device", help="Where networks run.")]
 
 

@@ -4,9 +4,11 @@ import sys
 
 import typer
 
-from core.cli.analyze import analyze
+from core.cli.analyze import analyze, worker
+from core.cli.archive import archive
 from core.cli.common import tell
 from core.cli.info import info
+from core.cli.manifest import manifest
 from core.cli.selftest import selftest
 from core.cli.training import evaluate, train
 from core.errors import CapsightError
@@ -17,8 +19,10 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-for command in (info, analyze, train, evaluate, selftest):
+for command in (info, analyze, manifest, train, evaluate, selftest):
     app.command()(command)
+app.command(hidden=True)(worker)
+app.add_typer(archive)
 
 
 def main() -> None:

@@ -39,7 +39,7 @@ def result_files(
     entries = _standing(case, result)
     if Format.JSON in formats:
         tracks = (one for one in result.overlays if isinstance(one, ScoreTrack))
-        yield from (File("scores.csv", scores_csv(one, result.evidence)) for one in tracks)
+        yield from (File("scores.csv", scores_csv(one, result)) for one in tracks)
     if Format.PNG in formats and entries:
         from core.export.pictures import png
 

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,8 @@ import numpy as np
 
 from core.analyses.findings import Result, Status
 from core.analyses.overlays import ScoreTrack
-from core.export.table import Cell, table
+from core.export.phrases import weights_text
+from core.export.table import Cell, table, table_lines
 from core.review.case import Case, Entry, State
 
 Record = dict[str, Any]
@@ -36,31 +37,51 @@ def failure_record(source: Path, reason: str) -> Record:
     return _about(Result(None, (), Status.FAILED, reason=reason), [source])
 
 
-def findings_json(records: Sequence[Record]) -> bytes:
-    document = {"schema": SCHEMA, "results": records}
-    return f"{json.dumps(document, indent=2, allow_nan=False, default=np.generic.item)}\n".encode()
+def as_json(value: object, indent: int | None = None) -> str:
+    return json.dumps(value, indent=indent, allow_nan=False, default=np.generic.item)
 
 
-def findings_csv(records: Sequence[Record]) -> bytes:
-    findings = [one for record in records for one in record["findings"]]
-    measured = sorted({name for one in findings for name in one["measurements"]})
-    facts = list(dict.fromkeys(name for one in findings for name in one.get("facts", ())))
-    header = [*CSV_COLUMNS, *measured, *REVIEW_COLUMNS, *facts]
-    return table(header, _rows(records, measured, facts))
+def findings_json(records: Iterable[Record]) -> bytes:
+    return b"".join(findings_json_pieces(records))
 
 
-def scores_csv(track: ScoreTrack, evidence: str | None) -> bytes:
+def findings_json_pieces(records: Iterable[Record]) -> Iterator[bytes]:
+    yield b'{\n  "schema": %d,\n  "results": [' % SCHEMA
+    comma = ""
+    for record in records:
+        yield f"{comma}\n{as_json(record, 2)}".replace("\n", "\n    ").encode()
+        comma = ","
+    yield b"\n  ]\n}\n"
+
+
+def findings_csv(records: Iterable[Record]) -> bytes:
+    return b"".join(findings_csv_lines(records))
+
+
+def findings_csv_lines(records: Iterable[Record]) -> Iterator[bytes]:
+    """`records` are gone through twice."""
+    names, facts = set[str](), dict[str, str]()
+    for finding in (one for record in records for one in record["findings"]):
+        names.update(finding["measurements"])
+        facts.update(finding.get("facts", ()))
+    measured = sorted(names)
+    header = [*CSV_COLUMNS, *measured, *REVIEW_COLUMNS, *facts, "weights"]
+    return table_lines(header, _rows(records, measured, list(facts)))
+
+
+def scores_csv(track: ScoreTrack, result: Result) -> bytes:
+    evidence, weights = result.evidence, weights_text(result.weights)
     views = np.full(len(track.scores), "", object)
     if track.looks:
         views[track.looks.dark], views[track.looks.obscured] = "dark", "obscured"
     views[track.unreadable] = "unreadable"
     rows = (
-        (frame, None, None, evidence, view)
+        (frame, None, None, evidence, view, weights)
         if np.isnan(score)
-        else (frame, float(score), int(score >= track.threshold), evidence, view)
+        else (frame, float(score), int(score >= track.threshold), evidence, view, weights)
         for frame, (score, view) in enumerate(zip(track.scores, views, strict=True))
     )
-    return table(("frame", "probability", "flagged", "evidence", "poor_view"), rows)
+    return table(("frame", "probability", "flagged", "evidence", "poor_view", "weights"), rows)
 
 
 def _about(result: Result, sources: Sequence[Path]) -> Record:
@@ -105,7 +126,7 @@ def _finite(measurements: Mapping[str, float]) -> dict[str, float]:
 
 
 def _rows(
-    records: Sequence[Record], measured: Sequence[str], facts: Sequence[str]
+    records: Iterable[Record], measured: Sequence[str], facts: Sequence[str]
 ) -> Iterator[list[Cell]]:
     for record in records:
         about = [record["sources"][0], *(record[name] for name in CSV_COLUMNS[1:5])]
@@ -119,4 +140,5 @@ def _rows(
                 *map(finding.get("measurements", {}).get, measured),
                 *map(finding.get, REVIEW_COLUMNS),
                 *map(finding.get("facts", {}).get, facts),
+                weights_text(record["weights"]),
             ]

@@ -1,30 +1,25 @@
 """A folder of results: `findings.json` and the files that it lists."""
 
-from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Collection, Iterable, Sequence
+from pathlib import Path, PurePosixPath
 
-from core.analyses.findings import Result, Status
-from core.analyses.wording import count
-from core.errors import CancelledError, CapsightError, UnreadableError
-from core.export.files import File, clip, dicom_files, episodes, result_files
+from core.analyses.findings import Result
+from core.errors import CapsightError
 from core.export.formats import Format
-from core.export.prepared import prepared
+from core.export.parcel import Packer, Parcel
 from core.export.privacy import BURNED_IN, DICOM_KEEPS_IDENTITY, Veil
-from core.export.records import Record, failure_record, findings_csv, findings_json, result_record
+from core.export.records import Record, findings_csv_lines, findings_json_pieces
 from core.export.sources import Sources
 from core.images.frames import FrameSequence
 from core.progress import Progress
-from core.readers.series import OpenSeries, Series, SeriesInfo
+from core.readers.series import OpenSeries, Series
 from core.review.case import Case
 from core.review.transit import Transit
 from core.runtime.store import ModelStore
 
-if TYPE_CHECKING:
-    from core.export.report.document import Report
-
-ALWAYS = (Format.JSON, Format.PNG, Format.NIFTI)
+FINDINGS_JSON, FINDINGS_CSV = "findings.json", "findings.csv"
+Write = Callable[[str, bytes | Iterable[bytes]], None]
+"""Takes a name within the folder. Raises `CapsightError`."""
 
 
 def case_of(
@@ -45,8 +40,72 @@ def case_of(
     )
 
 
-class ResultFolder:
-    """A case's files are written as it is added, so that its images can then be closed."""
+class Layout:
+    """Gives each file of one parcel after another its name, and writes it."""
+
+    def __init__(self, write: Write, formats: Collection[Format], hide_identity: bool) -> None:
+        self.notes: list[str] = []
+        """For the user: what could not be written, and what hiding identity leaves."""
+        self.refused = False
+        """A file could not be made or written."""
+        self._write, self._formats = write, formats
+        self._veil = Veil() if hide_identity else None
+        self._results = self._reports = 0
+        self._is_crowded = False
+        self._suffixes: set[str] = set()
+        if hide_identity:
+            self.notes.append(f"Identity is hidden. {BURNED_IN}")
+            self.notes += [DICOM_KEEPS_IDENTITY] * any(one.is_dicom for one in formats)
+
+    def place(self, parcel: Parcel) -> list[Record]:
+        """Returns its records, which now list their files."""
+        self.notes += parcel.notes
+        self.refused |= parcel.refused
+        reports = []
+        for content in parcel.reports:
+            self._reports += 1
+            name = "report.pdf" if self._reports == 1 else f"report-{self._reports}.pdf"
+            reports.append([name] if self._written(name, content) else [])
+        for packed in parcel.results:
+            self._results += 1
+            # The first result with files keeps them at the top; each later one has a folder.
+            prefix, record = f"{self._results}/" if self._is_crowded else "", packed.record
+            findings = {one["id"]: one for one in record["findings"]}
+            for file in packed.files:
+                if not self._written(name := prefix + file.name, file.content):
+                    continue
+                self._is_crowded = True
+                record["files"].append(name)
+                if file.outline:
+                    finding_id, outline = file.outline
+                    findings[finding_id].setdefault("mask", name)
+                    if outline:
+                        findings[finding_id].setdefault("masks", {})[outline] = name
+            record["files"] += [] if packed.report is None else reports[packed.report]
+        return [packed.record for packed in parcel.results]
+
+    def index(self, records: Iterable[Record]) -> None:
+        """`records` are gone through more than once."""
+        for kind in (Format.GEOJSON, Format.CLIP):
+            if kind in self._formats and f".{kind.suffix}" not in self._suffixes:
+                self.notes.append(f"No {kind.label}: there is no finding that it could hold.")
+        if Format.CSV in self._formats:
+            self._write(FINDINGS_CSV, findings_csv_lines(records))
+        self._write(FINDINGS_JSON, findings_json_pieces(records))
+
+    def _written(self, name: str, content: bytes) -> bool:
+        try:
+            self._write(name, content)
+        except CapsightError as error:
+            self.refused = True
+            self.notes.append(self._veil.text(str(error)) if self._veil else str(error))
+            return False
+        self._suffixes.add(PurePosixPath(name).suffix)
+        return True
+
+
+class ResultFolder(Layout):
+    """Of cases that are at hand. Their images can be closed once they have been added."""
 
     def __init__(
         self,
@@ -58,126 +117,18 @@ class ResultFolder:
         models: ModelStore | None = None,
     ) -> None:
         """None of the files of `sources` is ever replaced. `models` holds the cards for reports."""
-        folder.mkdir(parents=True, exist_ok=True)
-        sources = list(sources)
-        self.notes: list[str] = []
-        """For the user: what could not be written, and what hiding identity leaves."""
-        self._folder, self._sources = folder, Sources(sources)
-        self._formats = {*ALWAYS, *formats}
-        self._veil = Veil(one.info for one in sources) if hide_identity else None
-        self._records: list[Record] = []
-        self.refused = False
-        """A file could not be written."""
-        self._models = models or ModelStore()
-        self._reports: dict[Hashable, tuple[Report, list[Record]]] = {}
-        self._unread = 0
-        if hide_identity:
-            self.notes.append(f"Identity is hidden. {BURNED_IN}")
-            self.notes += [DICOM_KEEPS_IDENTITY] * any(one.is_dicom for one in formats)
+        series = list(sources)
+        write = Sources(series).write
+        super().__init__(
+            lambda name, content: write(folder / name, content), formats, hide_identity
+        )
+        self._folder = folder
+        veil = Veil(one.info for one in series) if hide_identity else None
+        self._packer = Packer(formats, veil, models or ModelStore())
 
-    @property
-    def any_failed(self) -> bool:
-        return self.refused or any(one["status"] is Status.FAILED for one in self._records)
-
-    def shown(self, info: SeriesInfo) -> SeriesInfo:
-        """As the files speak of it."""
-        return self._veil.info(info) if self._veil else info
-
-    def add(self, case: Case, progress: Progress | None = None) -> tuple[Result, ...]:
-        """Returns its results as they were written."""
-        progress = progress or Progress()
-        shown = prepared(case, self._veil)
-        is_read = case.image is not None
-        dicom = self._dicom(case, shown, progress) if is_read else []
-        first = len(self._records)
-        for result in shown.results:
-            # The first result with files keeps them at the top; each later one has a folder.
-            crowded = any(earlier["files"] for earlier in self._records)
-            prefix = f"{len(self._records) + 1}/" if crowded else ""
-            record = result_record(shown, result)
-            self._records.append(record)
-            own = result_files(shown, result, self._formats, progress)
-            for files in (own, self._clips(shown, result, progress), dicom):
-                self._write(files, prefix, record)
-            dicom = []
-        if Format.PDF in self._formats:
-            from core.export.report.document import Report, study_of
-
-            new = Report(self._models, identity_hidden=bool(self._veil)), list[Record]()
-            report, records = self._reports.setdefault(study_of(case.info), new)
-            report.add(shown, progress)
-            records += self._records[first:]
-        return shown.results
-
-    def add_failure(self, error: UnreadableError) -> str:
-        """Returns the reason as it was written."""
-        source, cause = error.path, error.cause
-        self._unread += 1
-        if veil := self._veil:
-            veil.learn(paths=[source])
-            source, cause = Path(veil.numbered("Unread file", source)), veil.text(cause)
-        self._records.append(failure_record(source, reason := f"{source}: {cause}"))
-        return reason
+    def add(self, case: Case, progress: Progress | None = None) -> None:
+        self._packer.add(case, progress or Progress())
 
     def finish(self, progress: Progress | None = None) -> Path:
-        for number, (report, records) in enumerate(self._reports.values(), 1):
-            if self._unread:  # Whose they are is unknown, so they are not named.
-                unread = count(self._unread, "file")
-                report.omissions.append(f"{unread} given with this study could not be read.")
-            name = "report.pdf" if number == 1 else f"report-{number}.pdf"
-            self._sources.write(self._folder / name, report.pdf(progress or Progress()))
-            for record in records:
-                record["files"].append(name)
-        names = [name for record in self._records for name in record["files"]]
-        for kind in {Format.GEOJSON, Format.CLIP} & self._formats:
-            if not any(name.endswith(f".{kind.suffix}") for name in names):
-                self.notes.append(f"No {kind.label}: there is no finding that it could hold.")
-        if Format.CSV in self._formats:
-            self._sources.write(self._folder / "findings.csv", findings_csv(self._records))
-        path = self._folder / "findings.json"
-        self._sources.write(path, findings_json(self._records))
-        return path
-
-    def _dicom(self, case: Case, shown: Case, progress: Progress) -> list[File]:
-        files: list[File] = []
-        for kind in (one for one in (Format.SEG, Format.SR, Format.SC) if one in self._formats):
-            with self._noting(shown, kind):
-                files += dicom_files(case, shown, kind, files, progress)
-        return files
-
-    def _clips(self, shown: Case, result: Result, progress: Progress) -> Iterator[File]:
-        if Format.CLIP in self._formats and isinstance(shown.image, FrameSequence):
-            for entry in episodes(shown, result):
-                with self._noting(shown, Format.CLIP):
-                    yield clip(shown.image, entry, progress)
-
-    @contextmanager
-    def _noting(self, shown: Case, kind: Format) -> Iterator[None]:
-        """That a case cannot have a format is worth saying, and is no failure."""
-        try:
-            yield
-        except CancelledError:
-            raise
-        except CapsightError as error:
-            self.notes.append(f"{shown.info.source.name}: no {kind.label}. {self._said(error)}")
-
-    def _write(self, files: Iterable[File], prefix: str, record: Record) -> None:
-        findings = {one["id"]: one for one in record["findings"]}
-        try:
-            for file in files:
-                name = prefix + file.name
-                self._sources.write(self._folder / name, file.content)
-                record["files"].append(name)
-                if file.outline:
-                    finding_id, outline = file.outline
-                    findings[finding_id].setdefault("mask", name)
-                    if outline:
-                        findings[finding_id].setdefault("masks", {})[outline] = name
-        except CancelledError:
-            raise
-        except CapsightError as error:
-            self.refused = True
-            self.notes.append(self._said(error))
-
-    def _said(self, error: CapsightError) -> str:
-        return self._veil.text(str(error)) if self._veil else str(error)
+        self.index(self.place(self._packer.finish(0, progress or Progress())))
+        return self._folder / FINDINGS_JSON

@@ -18,7 +18,7 @@ class Sources:
         """Likewise, folders whose pictures are a study's frames."""
         self._identities: set[tuple[int, int]] | None = None
 
-    def write(self, path: Path, content: bytes) -> None:
+    def write(self, path: Path, content: bytes | Iterable[bytes]) -> None:
         """Atomically. Raises `CapsightError` for a source, and if the disk refuses."""
         try:
             if self.holds(path):

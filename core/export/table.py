@@ -2,7 +2,8 @@
 
 import csv
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 from core.files import write_atomically
@@ -16,11 +17,17 @@ def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[Cell]
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> bytes:
+    return b"".join(table_lines(header, rows))
+
+
+def table_lines(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> Iterator[bytes]:
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(map(_cell, header))
-    writer.writerows(map(_cell, row) for row in rows)
-    return text.getvalue().encode(errors="replace")
+    for row in chain([header], rows):
+        writer.writerow(map(_cell, row))
+        yield text.getvalue().encode(errors="replace")
+        text.seek(0)
+        text.truncate()
 
 
 def _cell(value: Cell) -> Cell:

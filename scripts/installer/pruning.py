@@ -17,7 +17,7 @@ UNWANTED_MODULES = [
     *("readline", "tkinter", "curses", "setuptools", "pytest", "_pytest", "hypothesis", "mypy"),
     *("onnx", "onnxruntime", "onnxscript", "onnx_ir", "transformers", "kernels", "tokenizers"),
     *("matplotlib", "IPython", "triton", "PySide6.QtNetwork", "PIL.AvifImagePlugin"),
-    *("google", "hf_xet", "jpeg_ls", "ml_dtypes", "psutil", "py"),
+    *("google", "hf_xet", "jpeg_ls", "ml_dtypes", "psutil", "py", "dask", "distributed"),
 ]
 """Swept in by other packages' optional imports. readline is GPL."""
 

@@ -8,7 +8,6 @@ import SimpleITK
 
 from core.analyses.findings import Result, Status
 from core.analyses.overlays import Mask, ValueMap
-from core.errors import UnreadableError
 from core.export.formats import Format
 from core.export.results import ResultFolder
 from core.images.volume import Volume
@@ -89,9 +88,8 @@ def test_no_byte_gives_identity_away_when_it_is_hidden(reviewed, identity_in, tm
     for name, hide in (("shown", False), ("hidden", True)):
         results = ResultFolder(tmp_path / name, PLAIN, [reviewed.series], hide_identity=hide)
         results.add(reviewed)
-        results.add_failure(UnreadableError(tmp_path / "Quux 19570413.avi", "on 20240229"))
         results.finish()
-    assert identity_in(tmp_path / "shown") == identity_in.planted
+    assert identity_in(tmp_path / "shown") == identity_in.planted - {"19570413", "20240229"}
     assert identity_in(tmp_path / "hidden") == set()
     assert "burned" in results.notes[0]
 
@@ -126,7 +124,7 @@ def test_an_input_with_the_name_of_an_output_is_kept(tmp_path):
     volume = series.open()
     result = Result("t1", (series.info,), Status.OK, overlays=(ValueMap("t1_ms", "T1", volume),))
     (record,), results = written(tmp_path, Case(series, volume, (result,)))
-    assert (source.read_bytes(), record["files"], results.any_failed) == (before, [], True)
+    assert (source.read_bytes(), record["files"], results.refused) == (before, [], True)
     assert "one of the files read" in results.notes[0]
 
 
@@ -135,5 +133,5 @@ def test_a_format_with_nothing_to_hold_is_said_and_is_no_failure(reviewed, kind,
     _, results = written(
         tmp_path, with_overlays(replace(reviewed, measurements=())), formats=[kind]
     )
-    assert not results.any_failed
+    assert not results.refused
     assert kind.label in results.notes[0]

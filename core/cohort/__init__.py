@@ -1,0 +1,1 @@
+"""Analysing a tree of studies into one folder: in parallel, resumably, whatever goes wrong."""
