@@ -33,6 +33,14 @@ class Preferences:
     def set_hides_identity(self, hides: bool) -> None:
         self._settings.setValue("hide_identity", hides)
 
+    @property
+    def archive(self) -> str:
+        """The name of the one that was last chosen."""
+        return str(self._settings.value("archive", ""))
+
+    def set_archive(self, name: str) -> None:
+        self._settings.setValue("archive", name)
+
     def always_runs(self, model_id: str) -> bool:
         return model_id in self._texts("always_run")
 
@@ -50,6 +58,13 @@ class Preferences:
         values = self.site_settings(model_id) | {name: value}
         kept = {name: value for name, value in values.items() if value is not None}
         self._settings.setValue(f"site/{model_id}", json.dumps(kept))
+
+    @property
+    def cases_folder(self) -> str:
+        return str(self._settings.value("cases_folder", ""))
+
+    def set_cases_folder(self, folder: str) -> None:
+        self._settings.setValue("cases_folder", folder)
 
     def layout(self, part: str) -> QByteArray:
         """As Qt saved it; empty the first time."""

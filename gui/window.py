@@ -13,6 +13,7 @@ from core import __version__
 from core.readers.series import SeriesInfo
 from core.review.case import State
 from gui import keys, privacy, theme
+from gui.archive.link import ArchiveLink
 from gui.deleting import ask_to_delete_work
 from gui.demo import prepare_demo
 from gui.export.exporter import Exporter
@@ -35,6 +36,7 @@ from gui.panels.sides import Sides
 from gui.panels.welcome import Welcome
 from gui.preferences import Preferences
 from gui.saving import Saving
+from gui.site.actions import SiteActions
 from gui.stage import Stage
 from gui.widgets import column, frame, plain_tip
 from gui.workspaces.base import dragged_series_key
@@ -67,9 +69,13 @@ class MainWindow(QWidget):
         self.open_paths, self.open_series = opener.open_paths, opener.open_series
         self.browser = Browser(self.library, self.jobs, self._fits_beside)
         self.inspector = Inspector(self.stage, preferences)
-        self.exporter = Exporter(
-            self.stage, self.library, self.models, lambda: self.inspector.selected_id
+        self.archive = archive = ArchiveLink(
+            self.stage, self.library, preferences, self.open_paths, self.close_studies
         )
+        self.exporter = Exporter(
+            self.stage, self.library, self.models, lambda: self.inspector.selected_id, archive.send
+        )
+        self.site = SiteActions(self.stage, self.models, preferences)
         self.open_menu = OpenMenu(self, preferences, self.open_paths)
         buttons = (*self.exporter.buttons, self.identity_switch.button)
         self.notices = NoticeBar()
@@ -81,7 +87,7 @@ class MainWindow(QWidget):
         self.identity = self.header.identity
         self.job_bar = JobBar(self.jobs, self.models)
         parts = self.header, self.browser, self.notices, self.stage, self.inspector, self.job_bar
-        self.keyboard = Keyboard(self, parts, self.stage.currentWidget)
+        self.keyboard = Keyboard(self, parts, self.stage)
         self._actions = actions = keys.install(self.bindings(), self)
         self.open_menu.sources = [actions[one.label] for one in self.sources()]
         self.open_menu.sections = [[actions[one.label] for one in s] for s in self.menu_sections()]
@@ -111,12 +117,14 @@ class MainWindow(QWidget):
         return (
             Binding(("Ctrl+Shift+O",), "Open a folder…", self.open_menu.ask_folder),
             Binding(("Ctrl+O",), "Open files…", self.open_menu.ask_files),
+            Binding(("Ctrl+Shift+F",), "Search an archive…", self.archive.search),
             Binding((), "Try the demo studies", self.open_demo),
         )
 
     def menu_sections(self) -> Sequence[Sequence[Binding]]:
         """The rest of the Open menu."""
         return (
+            self.site.bindings(),
             (
                 Binding((), DELETE_WORK, self.ask_to_delete_work),
                 Binding(("Ctrl+W",), "Close all studies", self.close_studies),

@@ -1,6 +1,7 @@
 """What a working installation makes of the phantoms. Each check says what it saw, or raises."""
 
 import struct
+import sys
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -56,6 +57,7 @@ def checks(folder: Path, runtime: Runtime) -> Iterator[tuple[str, Check]]:
     yield "DICOM decoders", _decoders
     yield "NIfTI", partial(_nifti, folder)
     yield "DICOM SR and SEG", partial(_interchange, folder / "interchange")
+    yield "Archive libraries", _archive_libraries
     yield "Slide", lambda: _slide(demo())
     yield "OpenSlide", partial(_openslide, folder)
     yield "Device", lambda: runtime.device.description
@@ -133,6 +135,26 @@ def _interchange(folder: Path) -> str:
     from core.phantoms.interchange import round_trip
 
     return round_trip(folder)
+
+
+def _archive_libraries() -> str:
+    """Nothing is connected to, and the keyring is not opened."""
+    import importlib.metadata
+    import ssl
+
+    import truststore
+
+    truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    backends = importlib.metadata.entry_points(group="keyring.backends")
+    system, binding = {
+        "win32": ("Windows", "win32ctypes.pywin32.win32cred"),
+        "darwin": ("macOS", "keyring.backends.macOS.api"),
+    }.get(sys.platform, ("SecretService", "secretstorage"))
+    _require(system in backends.names, f"keyring cannot find its {system} backend")
+    backends[system].load()
+    for module in (binding, "dicomweb_client", "pynetdicom", "filelock"):
+        importlib.import_module(module)
+    return f"DICOMweb, DICOM networking, {ssl.OPENSSL_VERSION}, {system} keyring"
 
 
 def _slide(demo: Demo) -> str:

@@ -45,16 +45,23 @@ _SUITS: dict[Format, tuple[type, ...]] = {
     Format.CLIP: (FrameSequence,),
 }
 _ENDINGS = {Format.PDF: "report", Format.CSV: "findings", Format.JSON: "findings"}
+SEND = "Send to archive…"
 NOT_READY = "Nothing can be exported until the series has been read."
 
 
 class Exporter(QObject):
     def __init__(
-        self, stage: Stage, library: Library, models: Models, selected: Callable[[], str | None]
+        self,
+        stage: Stage,
+        library: Library,
+        models: Models,
+        selected: Callable[[], str | None],
+        send: Callable[[], object],
     ) -> None:
-        """`selected` gives the id of the selected finding."""
+        """`selected` gives the id of the selected finding, and `send` leads to an archive."""
         super().__init__(stage)
         self._stage, self._library, self._models, self._selected = stage, library, models, selected
+        self._send = send
         documents = QStandardPaths.StandardLocation.DocumentsLocation
         self._folder = Path(QStandardPaths.writableLocation(documents))
         report = tool_button("Report", partial(self.ask, Format.PDF), tip="Save a PDF (Ctrl+P)")
@@ -71,6 +78,7 @@ class Exporter(QObject):
         return (
             Binding(("Ctrl+P",), "Save the report…", partial(self.ask, Format.PDF)),
             Binding(("Ctrl+E",), "Export…", self._drop_menu),
+            Binding(("Ctrl+Shift+S",), SEND, self._send),
         )
 
     def ask(self, kind: Format) -> None:
@@ -126,7 +134,7 @@ class Exporter(QObject):
         def work(progress: Progress) -> tuple[Path, list[str]]:
             from core.export.saving import Saver
 
-            with _own_image(case) as image:
+            with own_image(case) as image:
                 cards = self._models.runtime.models
                 return save(Saver(replace(case, image=image), sources, cards, hidden), progress)
 
@@ -195,6 +203,8 @@ class Exporter(QObject):
         ):
             choose = partial(self._choose, title, self._name(ending), suffix, save)
             menu.addAction(f"{title}…", choose)
+        menu.addSeparator()
+        menu.addAction(SEND, self._send)
         if privacy.is_on():
             menu.addSeparator()
             menu.addAction(f"Identity is hidden. {BURNED_IN}").setEnabled(False)
@@ -209,7 +219,7 @@ class Exporter(QObject):
 
 
 @contextmanager
-def _own_image(case: Case) -> Iterator[Image | None]:
+def own_image(case: Case) -> Iterator[Image | None]:
     """The window closes a slide or video when the reader moves on, so an export opens its own."""
     if isinstance(case.image, Volume):
         yield case.image

@@ -1,0 +1,1 @@
+"""A hospital's archive: search it, retrieve studies and send reviewed results."""

@@ -1,0 +1,1 @@
+"""The window's dialogs for a hospital's archive."""

@@ -1,0 +1,1 @@
+from tests.core.archive.fixtures import *  # noqa: F403
