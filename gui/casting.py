@@ -36,10 +36,13 @@ class Casting(QObject):
         self._offering = Latest(desk.jobs, self, self._take_offers, Lane.READ)
 
     def begin(self) -> None:
-        series = self.opened[self._main.key]
-        self._desk.jobs.start(
-            lambda _: self._models.analyses(series), self, Lane.MODEL, on_done=self._take_analyses
-        )
+        series, models = self.opened[self._main.key], self._models
+
+        def find(_: object) -> "list[tuple[Analysis, bool]]":
+            choices.basis((), series.info.kind)  # What it first imports would stall the window.
+            return models.analyses(series)
+
+        self._desk.jobs.start(find, self, Lane.MODEL, on_done=self._take_analyses)
 
     def inputs(self, terms: Terms) -> dict[str, OpenSeries]:
         return {role: self.opened[info.key] for role, info in terms.cast.items()}
@@ -50,6 +53,11 @@ class Casting(QObject):
 
     def retry(self, key: str) -> None:
         self._unreadable.discard(key)
+
+    def reconsider(self) -> None:
+        """The weights may be others."""
+        self._asked_for = None
+        self.refresh()
 
     def refresh(self) -> None:
         """Follow the catalogue, and the reader's choices and corrections."""

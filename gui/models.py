@@ -1,7 +1,7 @@
 """The analyses on offer for a series. Everything here runs on a worker thread."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -40,6 +40,10 @@ class Offer:
     runs_unasked: bool = False
     experimental_run: bool = False
     experimental_place: bool = False
+    site_cards: "tuple[Card, ...]" = ()
+    """Those of `cards` that are not the bundled ones."""
+    runtime: "Runtime | None" = field(default=None, compare=False)
+    """The one with these cards, even once other weights have been chosen."""
 
     @property
     def lead(self) -> SeriesInfo:
@@ -72,7 +76,7 @@ class Models:
         analyses: "Mapping[str, Analysis] | None" = None,
         runtime: "Runtime | None" = None,
     ) -> None:
-        """By default, every registered analysis with the bundled weights."""
+        """By default, every registered analysis with the weights that the user has chosen."""
         self._analyses = analyses
         self._runtime = runtime
         self.device = ""
@@ -81,9 +85,14 @@ class Models:
 
     @property
     def runtime(self) -> "Runtime":
-        from core.runtime.runtime import Runtime
+        return self._runtime or self.reload()
 
-        self._runtime = self._runtime or Runtime(on_notice=self.gpu_failed)
+    def reload(self) -> "Runtime":
+        """Take up the choice of weights afresh."""
+        from core.runtime.runtime import Runtime
+        from core.runtime.shelf import Shelf
+
+        self._runtime = Runtime(Shelf().store(), on_notice=self.gpu_failed)
         return self._runtime
 
     def gpu_failed(self, notice: str) -> None:
@@ -111,21 +120,24 @@ class Models:
 
         ways = [[] if analysis.needs_places else [Request(inputs)]]
         ways.append([Request(inputs, ((0.0, 0.0, 0.0),))] if analysis.place_prompt else [])
+        runtime = self.runtime
         try:
             run, place = (
-                [self.runtime.models.card(i) for one in way for i in analysis.networks(one)]
+                [runtime.models.card(i) for one in way for i in analysis.networks(one)]
                 for way in ways
             )
             doubt = analysis.misfit(Request(inputs)) or ""
             refusal = doubt and (analysis.misfit(Request(inputs, vouched=True)) or "")
-            unasked = analysis.runs_unasked(self.runtime)
+            unasked = analysis.runs_unasked(runtime)
         except CapsightError as error:
             return Offer(analysis, terms, refusal=str(error))
+        cards = tuple({card.id: card for card in (*place, *run)}.values())
         return Offer(
-            *(analysis, terms, tuple({card.id: card for card in (*place, *run)}.values())),
-            *(refusal, doubt, unasked),
+            *(analysis, terms, cards, refusal, doubt, unasked),
             experimental_run=any(card.evidence == "experimental" for card in run),
             experimental_place=any(card.evidence == "experimental" for card in place),
+            site_cards=tuple(card for card in cards if card.id in runtime.models.homes),
+            runtime=runtime,
         )
 
     def run(
@@ -134,18 +146,20 @@ class Models:
         inputs: Mapping[str, OpenSeries],
         place_mm: PointMm | None,
         progress: Progress,
+        runtime: "Runtime | None" = None,
         **fields: Any,
     ) -> Result:
         from core.analyses.analysis import Request
 
+        runtime = runtime or self.runtime
         request = Request(inputs, (place_mm,) if place_mm else (), vouched=True, **fields)
         first_network = not self.device and analysis.networks(request)
         if first_network and analysis.measures_first:
             progress = _AfterPartial(progress, self._load_torch)
-        elif first_network and not analysis.is_remembered(request, self.runtime):
+        elif first_network and not analysis.is_remembered(request, runtime):
             self._load_torch(progress)
         progress.check()
-        return analysis.run(request, self.runtime, progress)
+        return analysis.run(request, runtime, progress)
 
     def _load_torch(self, progress: Progress) -> None:
         before_torch()

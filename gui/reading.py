@@ -156,7 +156,7 @@ class Reading(QObject):
     def _recipe(self, model_id: str) -> Recipe:
         offer = self._offer(model_id)
         amendments = self.review.of(offer.lead).amendments(model_id)
-        return Recipe(offer.terms, self.settings(model_id), amendments)
+        return Recipe(offer.terms, offer.cards, self.settings(model_id), amendments)
 
     def _sync(self, model_id: str, offer: Offer) -> None:
         marked = [one for one in places.marked(self._work(model_id)) if one.model == model_id]
@@ -193,9 +193,10 @@ class Reading(QObject):
         self._ask(run, self._recipe(run.model))
 
     def _ask(self, run: Run, recipe: Recipe) -> None:
-        """Its last answer stays on screen meanwhile, unless the values themselves have changed."""
+        """Its last answer stays on screen meanwhile, unless the values or weights have changed."""
         run.stop()
-        if run.answered and run.answered.terms.basis != recipe.terms.basis:
+        old = run.answered
+        if old and (old.terms.basis, old.cards) != (recipe.terms.basis, recipe.cards):
             run.result = run.answered = None
         run.restored |= bool(run.earlier)
         run.recipe, run.finished = recipe, False
@@ -210,7 +211,7 @@ class Reading(QObject):
         fields = {**run.fields, "settings": recipe.settings, "amendments": amendments}
         inputs = self.casting.inputs(offer.terms)
         run.job = self.desk.jobs.start(
-            partial(self._models.run, analysis, inputs, run.place_mm, **fields),
+            partial(self._models.run, analysis, inputs, run.place_mm, runtime=offer.runtime, **fields),
             self,
             Lane.MODEL,
             title=analysis.title,

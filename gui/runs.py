@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from core.analyses.findings import Result, Status
 from core.analyses.settings import Value
@@ -13,17 +13,21 @@ from core.review.snapshots import SavedAmendment
 from gui.jobs import Job
 from gui.models import Terms
 
+if TYPE_CHECKING:
+    from core.runtime.cards import Card
+
 EARLIER_ANSWERS = 8
 
 
 class Recipe(NamedTuple):
     terms: Terms
+    cards: "tuple[Card, ...]"
     settings: Mapping[str, Value]
     amendments: Mapping[str, SavedAmendment]
 
     def gives(self, result: Result | None, other: "Recipe") -> bool:
         """Whether it would give the result that `other` did."""
-        if result is None or self[:2] != other[:2]:
+        if result is None or self[:3] != other[:3]:
             return self == other
         ours, theirs = self.amendments, other.amendments
         return ours == theirs or all(ours.get(f.id) == theirs.get(f.id) for f in result.findings)

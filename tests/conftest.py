@@ -53,5 +53,7 @@ def open_series():
 
 
 @pytest.fixture(autouse=True)
-def cold_score_cache(monkeypatch, tmp_path_factory):
+def private_folders(monkeypatch, tmp_path_factory):
+    """No cached score, saved work or chosen model of the user's reaches a test."""
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
     monkeypatch.setenv("CAPSIGHT_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))

@@ -16,6 +16,7 @@ import shapely
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from core.errors import UnreadableError
+from core.export.phrases import weights_text
 from core.files import write_atomically
 from core.images.slide import Slide
 from core.review.annotations import Annotation, Colour, Points, Shape, as_points, measure
@@ -55,6 +56,7 @@ def write_annotations(
 def _reviewed(entry: Entry) -> Annotation:
     annotation = from_finding(entry.result, entry.finding, entry.number)
     said = {"state": entry.verdict.state.value, "comment": entry.verdict.comment}
+    said["weights"] = weights_text(entry.result.weights)
     return replace(annotation, metadata=(*annotation.metadata, *(p for p in said.items() if p[1])))
 
 

@@ -11,7 +11,7 @@ from core.images import regrid
 from core.images.geometry import StackGeometry
 from core.images.volume import Volume
 
-_DATA_TYPES = {"uint8": 2, "uint16": 512, "float32": 16}
+_DATA_TYPES = {"uint8": 2, "int16": 4, "uint16": 512, "float32": 16}
 _LABELS = 1002
 _MILLIMETRES = 2
 _SCANNER_SPACE = 1
@@ -65,11 +65,17 @@ def mask_nifti(masks: Sequence[Mask], source: Volume) -> bytes:
 
 def map_nifti(values: ValueMap, source: Volume) -> bytes:
     """As float32, with 0 for no value, as scanners do. Slices are in `source`'s stored order."""
-    own = values.volume.geometry
-    voxels, grid = np.nan_to_num(values.volume.voxels[0]).astype("<f4"), regrid.regular_cover(own)
-    remark = f"Capsight {values.name}"
+    voxels = np.nan_to_num(values.volume.voxels[0]).astype("<f4")
+    return voxels_nifti(voxels, values.volume.geometry, source, values.name)
+
+
+def voxels_nifti(
+    voxels: np.ndarray, own: StackGeometry, source: Volume, name: str, outside: float = 0
+) -> bytes:
+    """(slice, row, column) uint8, int16 or float32 on the grid `own`."""
+    grid, remark = regrid.regular_cover(own), f"Capsight {name}"
     if grid is not own:
-        voxels = regrid.resample(voxels, own, grid, 0)
+        voxels = regrid.resample(voxels, own, grid, outside)
         remark += ", regridded: irregular source"
     planes = (voxels[index] for index in _slice_order(grid, source))
     return _gzip(_header(grid, source, 1, voxels.dtype, remark), planes, 0)
@@ -111,7 +117,7 @@ def _header(
     struct.pack_into("<i", header, 0, 348)
     shape = grid.columns, grid.rows, slices, phases
     struct.pack_into("<8h", header, 40, 4 if phases > 1 else 3, *shape, 1, 1, 1)
-    intent = 0 if dtype.kind == "f" else _LABELS
+    intent = _LABELS if dtype.kind == "u" else 0
     struct.pack_into("<3h", header, 68, intent, _DATA_TYPES[dtype.name], 8 * dtype.itemsize)
     struct.pack_into("<8f", header, 76, order.step, *spacing, 1, 1, 1, 1)
     struct.pack_into("<3f", header, 108, len(header), 1, 0)  # Where voxels start; no scaling.

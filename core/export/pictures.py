@@ -10,7 +10,7 @@ from core.analyses.findings import Result
 from core.analyses.overlays import Heatmap, Picture, PicturePanel
 from core.export.drawing import SMALL_PX, TILE_PX, fitted_in
 from core.export.lettering import lettered, width_px
-from core.export.phrases import standing, title
+from core.export.phrases import standing, title, weights_text
 from core.images.frames import FrameSequence
 from core.images.slide import Slide
 from core.images.volume import Volume
@@ -49,6 +49,8 @@ class Illustrator:
     def sheet(self, entry: Entry) -> np.ndarray | None:
         pictures = self.views(entry) + panels(entry)
         heading = f"{title(entry)}. {standing(entry)}. Research use only."
+        if entry.result.weights:
+            heading += f" Weights: {weights_text(entry.result.weights)}."
         return _sheet(pictures, heading) if pictures else None
 
 

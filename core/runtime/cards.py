@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, computed_field
 from core.errors import CapsightError
 
 MIN_UNSEEN_PATIENTS = 15
+SHORT_SHA256 = 12
 TESTED_FLOORS = {"auc": 0.8, "dice": 0.7}
 
 
@@ -36,6 +37,24 @@ class OperatingPoint(_Record):
     specificity: float
 
 
+class Band(_Record):
+    """Images that were given about the same probability."""
+
+    probability: float
+    abnormal_share: float
+    images: int
+
+
+class Curves(_Record):
+    """What a classifier's plots are drawn from."""
+
+    roc: tuple[tuple[float, float], ...] = ()
+    """1 − specificity and sensitivity, both rising."""
+    calibration: tuple[Band, ...] = ()
+    confusion: tuple[tuple[int, int], tuple[int, int]] | None = None
+    """Images by label, then by prediction; normal first."""
+
+
 class Evaluation(_Record):
     method: str
     images: int
@@ -49,6 +68,9 @@ class Evaluation(_Record):
     baseline_figures: dict[str, Figure]
     operating_points: tuple[OperatingPoint, ...] = ()
     """A classifier's, by rising threshold."""
+    curves: Curves | None = None
+    cohort: str = ""
+    """A digest of the scored images and their labels. Only figures that share it compare."""
 
 
 class Calibration(_Record):
@@ -76,6 +98,14 @@ class Description(_Record):
     recipe: str
 
 
+class Parent(_Record):
+    """The weights that a model was fine-tuned from."""
+
+    sha256: str
+    evaluation: Evaluation
+    """Theirs, on the patients that were held out from the fine-tuning."""
+
+
 class Card(_Record):
     format: Literal[1] = 1
     id: str
@@ -93,7 +123,14 @@ class Card(_Record):
     evaluation: Evaluation | None
     trained_on: tuple[str, ...]
     """Digests of the training patients, by which evaluation knows them again."""
+    calibrated_on: tuple[str, ...] = ()
+    """Likewise of other patients, who helped to set only the calibration and the threshold."""
+    parent: Parent | None = None
     sha256: str
+
+    @property
+    def short_sha256(self) -> str:
+        return self.sha256[:SHORT_SHA256]
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         if self.calibration is None:

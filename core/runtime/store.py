@@ -1,7 +1,7 @@
 """A folder of weights files and their cards."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -11,6 +11,8 @@ from core.errors import CapsightError
 from core.files import write_atomically
 from core.runtime.cards import Card
 
+MOST_BYTES = {".json": 16 * 2**20, ".safetensors": 512 * 2**20}
+
 
 class ModelError(CapsightError):
     """A model's weights or card are missing or damaged."""
@@ -18,10 +20,17 @@ class ModelError(CapsightError):
 
 class ModelStore:
     def __init__(
-        self, folder: Path = BUNDLED_WEIGHTS, borrows: Callable[[str], bool] = lambda _: False
+        self,
+        folder: Path = BUNDLED_WEIGHTS,
+        borrows: Callable[[str], bool] = lambda _: False,
+        homes: Mapping[str, Path] | None = None,
     ) -> None:
-        """`borrows` says by id which models may be the bundled ones, if the folder lacks them."""
+        """`borrows` says by id which models may be the bundled ones, if the folder lacks them.
+
+        `homes` gives, by id, the folders of those that lie elsewhere.
+        """
         self.folder = folder
+        self.homes = dict(homes or {})
         self._borrows = borrows
         self._cards: dict[str, Card] = {}
 
@@ -45,19 +54,24 @@ class ModelStore:
         return weights
 
     def save(self, card: Card, weights: bytes | None = None) -> None:
+        folder = self.homes.get(card.id, self.folder)
         if weights is not None:
-            write_atomically(self.folder / f"{card.id}.safetensors", weights)
+            write_atomically(folder / f"{card.id}.safetensors", weights)
         text = card.model_dump_json(indent=1) + "\n"
-        write_atomically(self.folder / f"{card.id}.json", text.encode())
+        write_atomically(folder / f"{card.id}.json", text.encode())
         self._cards[card.id] = card
 
     def _home(self, model_id: str) -> Path:
+        if model_id in self.homes:
+            return self.homes[model_id]
         lacking = self._borrows(model_id) and not (self.folder / f"{model_id}.json").exists()
         return BUNDLED_WEIGHTS if lacking else self.folder
 
 
 def _read(path: Path) -> bytes:
     try:
+        if path.stat().st_size > (most := MOST_BYTES[path.suffix]):
+            raise ModelError(f"{path} is over the limit of {most // 2**20:,} MB.")
         return path.read_bytes()
     except OSError as error:
         raise ModelError(f"No model at {path}: {error.strerror}.") from error

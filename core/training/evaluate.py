@@ -11,8 +11,8 @@ from core.runtime.cards import Evaluation
 from core.runtime.runtime import Runtime
 from core.training.examples import gather
 from core.training.manifest import Row
+from core.training.patients import rows_among
 from core.training.recipe import Recipe, decided
-from core.training.train import patient_digests
 
 
 @dataclass(frozen=True)
@@ -34,15 +34,32 @@ class Report:
         write_table(path, ("image", "probability", "predicted"), rows)
 
 
+def write_figures(evaluation: Evaluation, path: Path) -> None:
+    rows = (
+        (whose, one.label, one.value, one.low, one.high)
+        for whose, figures in (
+            ("model", evaluation.figures),
+            ("baseline", evaluation.baseline_figures),
+        )
+        for one in figures.values()
+    )
+    write_table(path, ("of", "figure", "value", "low_95", "high_95"), rows)
+
+
 def evaluate(recipe: Recipe, rows: Sequence[Row], runtime: Runtime, progress: Progress) -> Report:
     card = runtime.models.card(recipe.id)
-    examples, failures = gather(rows, recipe.example, progress)
+    examples, failures = gather(rows, recipe.among(runtime.models).example, progress)
     outputs = recipe.predict(runtime.engine(recipe.id), examples)
     outputs = decided(outputs, card.calibration, card.threshold)
-    seen = len(patient_digests(examples) & set(card.trained_on))
+    seen, calibrating = (
+        len(set(examples["patient"][rows_among(examples, digests)]))
+        for digests in (card.trained_on, card.calibrated_on)
+    )
     method = "A separate test set"
     if seen:
         method = f"Not a fair test: {seen} of these patients were in the training set"
+    elif calibrating:
+        method += f"; {calibrating} of these patients helped to set the calibration"
     verdicts: dict[int, tuple[float, str]] = {}
     if card.calibration:
         for line, probability, flagged in zip(
@@ -50,4 +67,4 @@ def evaluate(recipe: Recipe, rows: Sequence[Row], runtime: Runtime, progress: Pr
         ):
             verdicts.setdefault(line, (float(probability), card.labels[int(flagged)]))
     predictions = [Prediction(row.text("image"), *verdicts.get(row.line, ())) for row in rows]
-    return Report(recipe.judge(examples, outputs, method, not seen), predictions, failures)
+    return Report(recipe.assess(examples, outputs, method, not seen), predictions, failures)

@@ -1,5 +1,6 @@
 """A data set as arrays, which can travel to a machine that has torch and little else."""
 
+import hashlib
 import io
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
@@ -14,11 +15,13 @@ from core.errors import CapsightError, UnreadableError
 from core.files import write_atomically
 from core.images.frames import FrameSequence
 from core.progress import Progress
+from core.readers.fingerprint import sample
 from core.readers.series import Image
-from core.training.manifest import Row
+from core.training.manifest import ALIAS_PREFIX, Row, Side
+from core.training.patients import canonical
 
 Examples = dict[str, np.ndarray]
-"""Arrays with one entry an example, most often one a row. `patient` and `line` are among them."""
+"""Arrays with one entry an example, most often one a row. `_origin` gives those that all have."""
 WantedImage = TypeVar("WantedImage", bound=Image)
 
 
@@ -54,22 +57,20 @@ def gather(
 ) -> tuple[Examples, list[CapsightError]]:
     """The rows that could be read, stacked, and an error for each of the others."""
 
-    def attempt(row: Row) -> list[Examples] | CapsightError:
+    def attempt(number: int, row: Row) -> list[Examples] | CapsightError:
         progress.check()
         try:
-            origin = {
-                "patient": np.array(row.text("patient").casefold()),
-                "line": np.array(row.line),
-            }
             made = example(row)
-            return [one | origin for one in (made if isinstance(made, list) else [made])]
+            several = made if isinstance(made, list) else [made]
+            origin = _origin(number, row, several)
+            return [one | origin for one in several]
         except CapsightError as error:
             names_row = isinstance(error, UnreadableError) and error.path == row.manifest
             return error if names_row else row.fault(str(error))
 
     read, failures = [], []
     with ThreadPoolExecutor(4) as pool:
-        for done, outcome in enumerate(pool.map(attempt, rows), 1):
+        for done, outcome in enumerate(pool.map(attempt, range(len(rows)), rows), 1):
             if isinstance(outcome, CapsightError):
                 failures.append(outcome)
             else:
@@ -78,6 +79,35 @@ def gather(
     if not read:
         raise failures[0]
     return {name: _stack([one[name] for one in read]) for name in read[0]}, failures
+
+
+def _origin(number: int, row: Row, made: list[Examples]) -> Examples:
+    """`named` is the patient as written, and `alias` a digest of an identifier since replaced.
+
+    The digests know an image again, as a file or by its pixels. A blank one is nobody's.
+    """
+    arrays = (array for one in made[:1] for array in one.values())
+    pixels = max(arrays, key=lambda array: array.nbytes, default=np.zeros(1))
+    is_blank = bool((pixels == pixels.flat[0]).all())
+    origin = {
+        "patient": canonical(row.text("patient")),
+        "named": row.text("patient"),
+        "alias": row.cells.get("alias", "").lower().removeprefix(ALIAS_PREFIX),
+        "line": row.line,
+        "row": number,
+        "side": row.cells.get("split", Side.TRAIN.value),
+        "file_digest": "" if is_blank else _file_digest(row.path("image")),
+        "pixel_digest": "" if is_blank else hashlib.sha256(pixels.tobytes()).hexdigest()[:32],
+    }
+    return {name: np.array(value) for name, value in origin.items()}
+
+
+def _file_digest(path: Path) -> str:
+    """A folder is known by its place, and so is a header that stands apart from its voxels."""
+    if not path.is_file() or path.suffix.lower() in (".mhd", ".nhdr"):
+        return hashlib.sha256(bytes(path.resolve())).hexdigest()[:32]
+    with path.open("rb") as stream:
+        return sample(stream, alone=True)
 
 
 def _stack(arrays: list[np.ndarray]) -> np.ndarray:
@@ -109,4 +139,12 @@ def load_examples(path: Path, model_id: str) -> Examples:
         ) from error
     if str(examples.pop("model", "")) != model_id:
         raise UnreadableError(path, f"these arrays were not prepared for {model_id}")
-    return examples
+    # Earlier versions prepared none of these.
+    blank = np.full(len(examples["patient"]), "")
+    return {
+        **dict.fromkeys(("alias", "file_digest", "pixel_digest"), blank),
+        "named": examples["patient"],
+        "row": examples["line"],
+        "side": np.full(len(blank), Side.TRAIN.value),
+        **examples,
+    }

@@ -8,11 +8,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from core.errors import CapsightError
+from core.errors import CancelledError, CapsightError
 from core.networks.network import Network
 from core.progress import Progress
 from core.runtime.allocator import keep_freed_memory
 from core.runtime.device import Device
+from core.training.checkpoints import Checkpoints
 
 Settings = Mapping[str, Any]
 WARM_UP_SHARE = 0.05
@@ -36,6 +37,10 @@ class Lesson(ABC):
     @abstractmethod
     def loss(self, network: Any, *batch: Tensor) -> Tensor: ...
 
+    def memory(self) -> dict[str, Tensor]:
+        """What it changes in place as it goes, which a checkpoint must keep."""
+        return {}
+
 
 class _Learner:
     def __init__(self, network: Network, lesson: Lesson, device: Device) -> None:
@@ -56,6 +61,22 @@ class _Learner:
             fused=True,
             capturable=device.type == "cuda",
         )
+        for one in self._parameters:  # Made now, so that a checkpoint has somewhere to go.
+            self._optimiser.state[one] = {
+                "step": torch.zeros((), device=device.type),
+                "exp_avg": torch.zeros_like(one),
+                "exp_avg_sq": torch.zeros_like(one),
+            }
+
+    def state(self) -> dict[str, Tensor]:
+        """The tensors themselves, not copies."""
+        moments = {
+            f"optimiser.{number}.{name}": tensor
+            for number, one in enumerate(self._parameters)
+            for name, tensor in self._optimiser.state[one].items()
+        }
+        memory = {f"lesson.{name}": tensor for name, tensor in self._lesson.memory().items()}
+        return {**self._network.state_dict(), **moments, **memory}
 
     def pace(self, share: float) -> None:
         """Set the rate for this share of the run: a short rise, then a cosine to zero."""
@@ -75,9 +96,17 @@ class _Learner:
 
 
 def fit(
-    pupils: Sequence[tuple[Network, Lesson]], steps: int, device: Device, progress: Progress
+    pupils: Sequence[tuple[Network, Lesson]],
+    steps: int,
+    device: Device,
+    progress: Progress,
+    checkpoints: Checkpoints | None = None,
+    run: str = "",
 ) -> None:
-    """Train the networks side by side with AdamW, and leave them on the CPU."""
+    """Train the networks side by side with AdamW, and leave them on the CPU.
+
+    `run` names this training among the `checkpoints`.
+    """
     device = _without_float16(device)
     keep_freed_memory()
     learners = [_Learner(network, lesson, device) for network, lesson in pupils]
@@ -85,17 +114,46 @@ def fit(
     if device.type == "cuda":
         torch.backends.cudnn.benchmark = True
         advances = [_as_one_graph(advances)]
-    for step in range(steps):
+
+    def state() -> dict[str, Tensor]:
+        named = enumerate(learner.state() for learner in learners)
+        own = {f"{number}.{name}": one for number, some in named for name, one in some.items()}
+        return own | _random_state(device)
+
+    done = 0
+    if checkpoints and (done := checkpoints.resume(run, resumed := state(), steps)):
+        _set_random_state(device, resumed)
+    for step in range(done, steps):
         for learner in learners:
             learner.pace((step + 0.5) / steps)
         for advance in advances:
             advance()
-        progress.step(step + 1, steps)
+        try:
+            progress.step(step + 1, steps)
+        except CancelledError:
+            if checkpoints:
+                checkpoints.save(state(), step + 1)
+            raise
+        if checkpoints and (checkpoints.is_due or step + 1 == steps):
+            checkpoints.save(state(), step + 1)
     for network, _ in pupils:
         network.zero_grad()
         network.cpu().eval()
         if not all(parameter.isfinite().all() for parameter in network.parameters()):
             raise CapsightError("Training diverged. Lower it with --set learning_rate=NUMBER.")
+
+
+def _random_state(device: Device) -> dict[str, Tensor]:
+    state = {"random.cpu": torch.get_rng_state()}
+    if device.type != "cpu":
+        state["random.device"] = torch.get_device_module(device.type).get_rng_state()
+    return state
+
+
+def _set_random_state(device: Device, state: Mapping[str, Tensor]) -> None:
+    torch.set_rng_state(state["random.cpu"])
+    if device.type != "cpu":
+        torch.get_device_module(device.type).set_rng_state(state["random.device"])
 
 
 def _without_float16(device: Device) -> Device:

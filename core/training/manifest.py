@@ -3,8 +3,9 @@
 import csv
 import io
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
 from pathlib import Path
 
 from core.errors import CapsightError, UnreadableError
@@ -12,6 +13,22 @@ from core.images.geometry import PointMm
 
 REQUIRED_COLUMNS = ("image", "patient")
 DELIMITERS = ",;\t"
+NAME = "manifest.csv"
+ALIAS_PREFIX = "a-"
+"""A spreadsheet would take some bare digests for numbers."""
+
+
+class Side(StrEnum):
+    TRAIN = "train"
+    VALIDATION = "validation"
+    TEST = "test"
+
+
+_SIDES = {
+    **dict.fromkeys(("train", "training"), Side.TRAIN),
+    **dict.fromkeys(("validation", "valid", "val"), Side.VALIDATION),
+    **dict.fromkeys(("test", "testing"), Side.TEST),
+}
 
 
 @dataclass(frozen=True)
@@ -51,32 +68,57 @@ class Row:
         return number
 
     @property
+    def side(self) -> Side:
+        if "split" not in self.cells:
+            return Side.TRAIN
+        return list(_SIDES.values())[self.choice("split", tuple(_SIDES))]
+
+    @property
     def point_mm(self) -> PointMm | None:
         if not self.cells.keys() & set("xyz"):
             return None
         return self.number("x"), self.number("y"), self.number("z")
 
 
+def with_sides(rows: Sequence[Row], validation: Sequence[Row] = ()) -> list[Row]:
+    """One list, in which every row's `split` is a `Side`. Raises at one that cannot be."""
+    sided = [(row, row.side) for row in rows] + [(row, Side.VALIDATION) for row in validation]
+    return [replace(row, cells={**row.cells, "split": side.value}) for row, side in sided]
+
+
+def folder_for(model_id: str, data: Path) -> Path:
+    """Exported cases have a folder for each model, and either that or its parent may be named."""
+    own = data / model_id
+    return own if (own / NAME).exists() and not (data / NAME).exists() else data
+
+
 def read_manifest(folder: Path) -> list[Row]:
-    path = folder / "manifest.csv"
+    if not (rows := read_table(folder / NAME, REQUIRED_COLUMNS)):
+        raise UnreadableError(folder / NAME, "no rows under the columns image and patient")
+    return rows
+
+
+def read_table(path: Path, required: tuple[str, ...]) -> list[Row]:
+    """The rows under the first line that names the `required` columns, which each must fill."""
     try:
         text = path.read_text(encoding="utf-8-sig")
         # A spreadsheet may put a title above the header, and picks the delimiter by locale.
         for delimiter in DELIMITERS:
-            if rows := _rows(path, text, delimiter):
+            if (rows := _rows(path, text, delimiter, required)) is not None:
                 return rows
     except OSError as error:
         raise UnreadableError(path, error.strerror or "cannot be read") from error
     except (UnicodeDecodeError, csv.Error) as error:
         raise UnreadableError(path, "not UTF-8 CSV; save it as 'CSV UTF-8'") from error
-    raise UnreadableError(path, "no rows under a header with the columns image and patient")
+    raise UnreadableError(path, f"no header with the columns {' and '.join(required)}")
 
 
-def _rows(path: Path, text: str, delimiter: str) -> list[Row]:
+def _rows(path: Path, text: str, delimiter: str, required: tuple[str, ...]) -> list[Row] | None:
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     lines = ([cell.strip() for cell in line] for line in reader)
     headers = ([cell.lower() for cell in line] for line in lines)
-    header = next((names for names in headers if set(REQUIRED_COLUMNS) <= set(names)), [])
+    if not (header := next((names for names in headers if set(required) <= set(names)), [])):
+        return None
     if twice := {name for name in header if name and header.count(name) > 1}:
         raise UnreadableError(path, f"the column {min(twice)} appears twice")
     rows = []
@@ -85,7 +127,7 @@ def _rows(path: Path, text: str, delimiter: str) -> list[Row]:
         row = Row(path, reader.line_num, cells)
         if any(line[len(header) :]):
             raise row.fault("more cells than columns; quote any cell that holds the delimiter")
-        for column in REQUIRED_COLUMNS:
+        for column in required:
             row.text(column)
         rows.append(row)
     return rows

@@ -3,11 +3,14 @@
 from collections.abc import Callable
 
 import numpy as np
+from sklearn.metrics import roc_curve
 
-from core.runtime.cards import Figure, OperatingPoint
+from core.runtime.cards import Band, Curves, Figure, OperatingPoint
 
 RESAMPLES = 1000
 THRESHOLDS = (*(step / 20 for step in range(1, 20)), 0.98, 0.99)
+ROC_POINTS = 100
+BANDS = 10
 Figures = dict[str, Figure]
 
 
@@ -77,6 +80,29 @@ def operating_points(abnormal: np.ndarray, probabilities: np.ndarray) -> tuple[O
             specificity=round(float((probabilities[~abnormal] < threshold).mean()), 4),
         )
         for threshold in THRESHOLDS
+    )
+
+
+def curves(abnormal: np.ndarray, probabilities: np.ndarray, flagged: np.ndarray) -> Curves:
+    cells = np.bincount(2 * abnormal + flagged, minlength=4).tolist()
+    bands = np.minimum(probabilities * BANDS, BANDS - 1).astype(int)
+    calibration = tuple(
+        Band(
+            probability=round(float(probabilities[rows].mean()), 4),
+            abnormal_share=round(float(abnormal[rows].mean()), 4),
+            images=int(rows.sum()),
+        )
+        for rows in (bands == band for band in np.unique(bands))
+    )
+    roc = np.zeros((0, 2))
+    if abnormal.any() and not abnormal.all():
+        roc = np.column_stack(roc_curve(abnormal, probabilities)[:2])
+        # Evenly along its length, so that a steep start keeps its shape.
+        roc = roc[np.unique((roc.sum(1) * ROC_POINTS / 2 + 1e-9).astype(int), True)[1]]
+    return Curves(
+        roc=roc.round(4).tolist(),
+        calibration=calibration,
+        confusion=((cells[0], cells[1]), (cells[2], cells[3])),
     )
 
 

@@ -1,6 +1,7 @@
 """What `train` and `evaluate` need to know of a model."""
 
 import copy
+import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,12 +13,13 @@ from sklearn.linear_model import LogisticRegression
 from core.errors import CapsightError
 from core.networks.build import build
 from core.networks.network import Network
-from core.runtime.cards import Calibration, Description, Evaluation
+from core.runtime.cards import Calibration, Card, Description, Evaluation
 from core.runtime.engine import Engine
+from core.runtime.store import ModelStore
 from core.training.examples import Examples
 from core.training.fit import Lesson
 from core.training.manifest import Row, read_manifest
-from core.training.metrics import Bootstrap, Figures, operating_points
+from core.training.metrics import Bootstrap, Figures, curves, operating_points
 
 
 class Recipe(ABC):
@@ -52,6 +54,14 @@ class Recipe(ABC):
         """The recipe to train these examples by."""
         return self
 
+    def continuing(self, parent: Card, examples: Examples) -> "Recipe":
+        """As `suited_to`, where the options are the parent's and must stay so."""
+        return self
+
+    def among(self, models: ModelStore) -> "Recipe":
+        """The recipe whose preprocessing takes any other network that it needs from these."""
+        return self
+
     def new_network(self) -> Network:
         return build(self.network, self.options)
 
@@ -83,6 +93,31 @@ class Recipe(ABC):
 
     @abstractmethod
     def baseline_figures(self, examples: Examples, bootstrap: Bootstrap) -> Figures: ...
+
+    def assess(
+        self, examples: Examples, outputs: Examples, method: str, unseen: bool
+    ) -> Evaluation:
+        """`judge`, with the curves and the digest of what was scored."""
+        truths = [examples[name] for name in ("abnormal", "mask", "nodules") if name in examples]
+        cases = sorted(
+            hashlib.sha256(
+                b"".join([image.encode(), *(one[row].tobytes() for one in truths)])
+            ).hexdigest()
+            for row, image in enumerate(examples["pixel_digest"].tolist())
+        )
+        cohort = hashlib.sha256(repr(cases).encode()).hexdigest()[:16]
+        drawn = None
+        if "abnormal" in examples and "probability" in outputs:
+            rows = self.headline_rows(examples)
+            decisions = (outputs[name][rows] for name in ("probability", "flagged"))
+            drawn = curves(examples["abnormal"][rows], *decisions)
+        known = (examples["pixel_digest"] != "").any()
+        return self.judge(examples, outputs, method, unseen).model_copy(
+            update={"curves": drawn, "cohort": cohort if known else ""}
+        )
+
+    def headline_rows(self, examples: Examples) -> np.ndarray:
+        return np.ones(len(examples["patient"]), bool)
 
     def judge(self, examples: Examples, outputs: Examples, method: str, unseen: bool) -> Evaluation:
         bootstrap = Bootstrap(examples["patient"])

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QFrame, QScrollArea, QWidget
 from core.review.case import State
 from gui.panels.detail import FindingDetail
 from gui.panels.findings import FindingsList
-from gui.panels.model_card import threshold_note
+from gui.panels.model_card import threshold_note, weights_note
 from gui.panels.models import ModelsPanel
 from gui.panels.verdict import FindingSettings, VerdictBar
 from gui.preferences import Preferences
@@ -100,9 +100,12 @@ class Inspector(QScrollArea):
 
     def decide(self, state: State) -> None:
         (self._lister.decide_finding if self._lister else self.verdict.decide)(state)
+        QTimer.singleShot(0, self, self._scroll_to_findings)
 
     def start_comment(self) -> None:
         (self._lister.comment_on_finding if self._lister else self.verdict.start_comment)()
+        if comment := self.focusWidget():
+            self.ensureWidgetVisible(comment, 0, MARGIN_PX)
 
     def illustrate(self) -> None:
         (self._lister.illustrate_finding if self._lister else self.verdict.illustrate)()
@@ -121,7 +124,7 @@ class Inspector(QScrollArea):
     def _scroll_to_findings(self) -> None:
         """Not after a click in the list, which must stay where it is under the mouse."""
         bar = self.verticalScrollBar()
-        if self.detail and self._detail_card.y() - bar.value() > self.viewport().height() * 0.6:
+        if self.detail and self._below.y() - bar.value() > self.viewport().height() * 0.6:
             bar.setValue(max(bar.value(), self._headings.y() - 4))
 
     def _pick(self, finding_id: str) -> None:
@@ -169,5 +172,6 @@ class Inspector(QScrollArea):
             scored = finding.point_mm and finding.probability is not None
             if scored and card and entry.result.weights.get(card.id) == card.sha256:
                 note = threshold_note(card)
+            note = weights_note(entry.result.weights, offer.cards) or note
         remove = partial(reading.remove, finding) if reading.placed_run(finding) else None
         return FindingDetail(entry, self._stage.jobs, remove, note)

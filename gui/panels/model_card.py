@@ -1,10 +1,12 @@
 """A model's card, laid out for a clinician: claim and evidence first, provenance last."""
 
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QTextBrowser, QWidget
 
 from core.analyses.wording import percent
+from gui import theme
 from gui.panels.sheet import Sheet, element, table
 
 if TYPE_CHECKING:
@@ -21,33 +23,45 @@ MEASUREMENT = (
 
 class ModelCardDialog(Sheet):
     def __init__(self, card: "Card", parent: QWidget) -> None:
-        about, note = card.about, threshold_note(card)
-        limits = "".join(element("li", limit) for limit in about.limits)
-        provenance: list[tuple[str, ...]] = [
-            ("Threshold", f"{note} {BALANCE}" if note else percent(card.threshold)),
-            ("Calibration", card.calibration.method if card.calibration else "None"),
-            ("Data", about.data),
-            ("Licence", about.licence),
-            ("Recipe", about.recipe),
-            ("Paper", about.paper),
-            ("Network", card.network),
-            ("Seed", str(card.seed)),
-            ("SHA256", card.sha256),
-        ]
-        parts = (
-            element("h1", about.title),
-            element("p", about.predicts),
-            element("h3", f"Evidence: {card.evidence}"),
-            element("p", _standard(card)),
-            _figures(card.evaluation) if card.evaluation else element("p", "Not evaluated."),
-            element("h3", "Images that it fits"),
-            element("p", about.fits),
-            element("h3", "Limits"),
-            f"<ul style='margin-left: -20px'>{limits}</ul>",
-            element("h3", "How it was made"),
-            table(provenance),
-        )
-        super().__init__(f"Model card: {about.title}", "".join(parts), parent)
+        super().__init__(f"Model card: {card.about.title}", "", parent)
+        self.page.setHtml(card_html(self.page, card))
+
+
+def card_html(page: QTextBrowser, card: "Card") -> str:
+    """Its plots are given to `page`."""
+    from core.runtime.curves import curves_of
+    from gui.site.plots import Plotted, plots_html
+
+    about, note, measured = card.about, threshold_note(card), card.evaluation
+    limits = "".join(element("li", limit) for limit in about.limits)
+    provenance: list[tuple[str, ...]] = [
+        ("Threshold", f"{note} {BALANCE}" if note else percent(card.threshold)),
+        ("Calibration", card.calibration.method if card.calibration else "None"),
+        ("Data", about.data),
+        ("Licence", about.licence),
+        ("Recipe", about.recipe),
+        ("Paper", about.paper),
+        ("Network", card.network),
+        ("Seed", str(card.seed)),
+        ("SHA256", card.sha256),
+        *([("Fine-tuned from", card.parent.sha256)] if card.parent else []),
+    ]
+    curves = [curves_of(measured)] if measured else []
+    parts = (
+        element("h1", about.title),
+        element("p", about.predicts),
+        element("h3", f"Evidence: {card.evidence}"),
+        element("p", _standard(card)),
+        _figures(measured) if measured else element("p", "Not evaluated."),
+        plots_html(page, [Plotted("Confusion", theme.ACCENT, one, card.labels) for one in curves]),
+        element("h3", "Images that it fits"),
+        element("p", about.fits),
+        element("h3", "Limits"),
+        f"<ul style='margin-left: -20px'>{limits}</ul>",
+        element("h3", "How it was made"),
+        table(provenance),
+    )
+    return "".join(parts)
 
 
 class MeasurementSheet(Sheet):
@@ -72,6 +86,15 @@ def threshold_note(card: "Card") -> str:
     )
 
 
+def weights_note(weights: Mapping[str, str], cards: "Sequence[Card]") -> str:
+    """Names those of a result's weights that are not the ones in use; empty if all are."""
+    from core.export.phrases import weights_text
+
+    in_use = {card.id: card.sha256 for card in cards}
+    others = {name: one for name, one in weights.items() if in_use.get(name, one) != one}
+    return f"Made with other weights than those in use: {weights_text(others)}." if others else ""
+
+
 def _default(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
@@ -90,7 +113,7 @@ def _standard(card: "Card") -> str:
     )
 
 
-def _interval(figure: "Figure | None") -> str:
+def interval(figure: "Figure | None") -> str:
     if not figure:
         return "–"
     style = ".3f" if figure.high <= 1 else ",.0f"  # A share, or a count.
@@ -99,7 +122,7 @@ def _interval(figure: "Figure | None") -> str:
 
 def _figures(evaluation: "Evaluation") -> str:
     rows: list[tuple[str, ...]] = [
-        (figure.label, _interval(figure), _interval(evaluation.baseline_figures.get(name)))
+        (figure.label, interval(figure), interval(evaluation.baseline_figures.get(name)))
         for name, figure in evaluation.figures.items()
     ]
     seen = "unseen in training" if evaluation.unseen else "some of them seen in training"

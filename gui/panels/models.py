@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QFrame, QMenu, QPushBut
 
 from core.analyses.settings import Scope
 from core.analyses.wording import quantity
-from core.readers.series import SeriesInfo
+from core.readers.series import Kind, SeriesInfo
 from gui import privacy, wording
 from gui.buttons import menu_button, toggle_button
 from gui.coverage import status_of
@@ -46,6 +46,7 @@ class ModelRow(QFrame):
         self.pixel_size = QDoubleSpinBox(decimals=3, maximum=100, singleStep=0.05)
         self.pixel_size.setSuffix(" µm/px")
         self.pixel_size.setSpecialValueText("Enter µm/px")
+        self.pixel_size.setAccessibleName("Pixel size")
         self.pixel_size.hide()
         declared = [one for one in analysis.settings if one.scope is not Scope.FINDING]
         apply, place = partial(reading.set_setting, analysis.id), partial(stage.arm, analysis.id)
@@ -67,8 +68,11 @@ class ModelRow(QFrame):
             self._fold.layout().addWidget(self.always)  # type: ignore[union-attr]
         else:
             controls.insertWidget(1, self.always)
-        parts = self._heading(), self.status, self._company, self.pixel_size, controls, self._fold
-        self.setLayout(column(*parts, margin=8, spacing=3))
+        own = ", ".join(f"{card.id} {card.short_sha256}" for card in offer.site_cards)
+        self.weights = label(f"Your site's weights: {own}", "muted", wrap=True)
+        about = self._heading(), self.weights, self.status, self._company
+        self.setLayout(column(*about, self.pixel_size, controls, self._fold, margin=8, spacing=3))
+        self.weights.setVisible(bool(own))
 
     def follow(self, reading: Reading) -> None:
         workspace, analysis = self._stage.workspace, self.offer.analysis
@@ -86,7 +90,8 @@ class ModelRow(QFrame):
             r.result and r.result.needs_pixel_size for r in runs
         ):
             self.pixel_size.show()
-        under_way = any(run.job or run.finished for run in runs if not run.place_mm)
+        again = analysis.kind is Kind.SLIDE  # The view may have moved since.
+        under_way = any(r.job or (r.finished and not again) for r in runs if not r.place_mm)
         runnable = not (offer.refusal or analysis.needs_places)
         self.button.setVisible(runnable and not (under_way and self.pixel_size.isHidden()))
         self.always.setVisible(runnable and not (offer.runs_unasked or offer.doubt))
@@ -172,7 +177,7 @@ class ModelsPanel(QWidget):
     def follow(self) -> None:
         reading = self._stage.reading
         offers = (reading.offers if reading else None) or {}
-        cards = {i: one.cards for i, one in offers.items()}
+        cards = {i: (one.cards, one.site_cards) for i, one in offers.items()}
         if self._built_for != (wanted := (reading, cards, privacy.is_on())):
             self._built_for = wanted
             self._rebuild(sorted(offers.values(), key=lambda offer: bool(offer.refusal)))

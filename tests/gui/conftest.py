@@ -199,7 +199,8 @@ def stub():
 def launch(qtbot, tmp_path, stub, card):
     """Opens a main window, with `stub` as its only model. `settle` waits until it is idle."""
     runtime = SimpleNamespace(
-        models=SimpleNamespace(card=lambda _: card), device=SimpleNamespace(description="Test GPU")
+        models=SimpleNamespace(card=lambda _: card, homes={}),
+        device=SimpleNamespace(description="Test GPU"),
     )
 
     def launch():

@@ -176,12 +176,16 @@ def _is_grey(samples: list[np.ndarray]) -> bool:
 
 
 def _field_of(frames: FrameSequence, cache: ScoreCache) -> Field:
+    cache.keep_field(field := study_field(frames))
+    return field
+
+
+def study_field(frames: FrameSequence) -> Field:
     samples = _samples(frames, FIELD_SAMPLES)
     samples = samples or list(islice((f for f in frames.stream() if f is not None), 1))
     if not samples:
         raise CapsightError("None of the frames could be read.")
-    cache.keep_field(field := Field.find(samples))
-    return field
+    return Field.find(samples)
 
 
 def _still_unreadable(frames: FrameSequence, kept: Scored) -> bool:

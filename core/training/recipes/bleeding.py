@@ -164,6 +164,8 @@ class BleedingRecipe(ClassifierRecipe):
     def example(self, row: Row) -> Examples:
         frame = only_frame(row, "image")
         field, mask = Field.find([frame]), np.zeros((HEAT_PX, HEAT_PX), bool)
+        if "field" in row.cells and row.choice("field", ("find", "whole")):
+            field = Field(0, 0, frame.shape[1], frame.shape[0])
         if "mask" in row.cells:
             drawn = only_frame(row, "mask").max(axis=2)
             if drawn.shape != frame.shape[:2]:

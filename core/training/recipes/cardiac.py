@@ -1,5 +1,6 @@
 """The recipe of `cardiac`."""
 
+import copy
 import math
 from types import MappingProxyType
 
@@ -13,12 +14,13 @@ from core.images.volume import Volume
 from core.runtime.cards import Description, Evaluation
 from core.runtime.engine import Engine
 from core.runtime.runtime import Runtime
+from core.runtime.store import ModelStore
 from core.training.augment import Dice, blur_or_sharpen, draw_rows, turn_and_crop
 from core.training.examples import Examples, opened
 from core.training.manifest import Row, read_manifest
+from core.training.patients import canonical, is_among
 from core.training.recipe import ClassifierRecipe
 from core.training.recipes.capsule_lesson import CapsuleLesson
-from core.training.train import patient_digests
 
 PHASES = ("ED", "ES")
 MARGIN_PX = 12
@@ -60,16 +62,20 @@ class HeartRecipe(ClassifierRecipe):
     def __init__(self, outliner: Runtime | None = None) -> None:
         self._runtime = outliner or Runtime(device="cpu")
 
+    def among(self, models: ModelStore) -> "HeartRecipe":
+        recipe = copy.copy(self)
+        recipe._runtime = Runtime(models, "cpu")
+        return recipe
+
     @property
     def outliner(self) -> Engine:
         return self._runtime.engine(outline.MODEL_ID)
 
     def known_of(self, row: Row) -> Examples:
-        patient = patient_digests({"patient": np.array([row.text("patient").casefold()])})
         learned = self._runtime.models.card(outline.MODEL_ID).trained_on
         return {
             "abnormal": self.is_abnormal(row),
-            "outline_seen": np.array(not patient.isdisjoint(learned)),
+            "outline_seen": np.array(is_among(row.text("patient"), learned)),
         }
 
     def predict(self, engine: Engine, examples: Examples) -> Examples:
@@ -160,14 +166,21 @@ class CardiacRecipe(HeartRecipe):
 
 
 def rows_of_patient(row: Row) -> list[Row]:
-    patient, rows = row.text("patient").casefold(), read_manifest(row.manifest.parent)
-    return [one for one in rows if one.text("patient").casefold() == patient]
+    """Those of the same `export_id`, if a patient has several."""
+
+    def heart(one: Row) -> tuple[str, str]:
+        return canonical(one.text("patient")), one.cells.get("export_id", "").casefold()
+
+    return [one for one in read_manifest(row.manifest.parent) if heart(one) == heart(row)]
 
 
 def _both_phases(row: Row) -> tuple[Row, Row]:
     rows = rows_of_patient(row)
     if sorted(one.choice("phase", PHASES) for one in rows) != [0, 1]:
-        raise row.fault("each patient needs two rows, one with phase ED and one with phase ES")
+        raise row.fault(
+            "each patient needs two rows, one with phase ED and one with phase ES, or two for "
+            "each export_id"
+        )
     diastole, systole = sorted(rows, key=lambda one: one.choice("phase", PHASES))
     if diastole.text("label").casefold() != systole.text("label").casefold():
         raise row.fault("this patient's ED and ES rows have different labels")

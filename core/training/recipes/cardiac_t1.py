@@ -12,10 +12,12 @@ from core.analyses.cardiac.ventricle import cavity_and_wall, find_ventricles
 from core.analyses.t1.heart import outline_map
 from core.analyses.t1.maps import inversion_times_ms, t1_maps
 from core.analyses.t1.tissue import are_t1_values
+from core.errors import CapsightError
+from core.images.regrid import resample
 from core.images.volume import Volume
 from core.networks.heart_capsnet import HeartCapsNet
 from core.progress import Progress
-from core.runtime.cards import Description
+from core.runtime.cards import Card, Description
 from core.runtime.engine import Engine
 from core.training.augment import blur_or_sharpen
 from core.training.examples import Examples, opened
@@ -115,6 +117,14 @@ class CardiacT1Recipe(HeartRecipe):
         walls = examples["crops"][:, :, WALL]
         return self.changed({"level": round(float(np.median(walls[walls > 0])) / 255, 3)})
 
+    def continuing(self, parent: Card, examples: Examples) -> "CardiacT1Recipe":
+        shape_only, window = parent.options["shape_only"], parent.options.get("window", 0)
+        if examples["cine"].any() and not shape_only:
+            raise CapsightError("The starting weights read T1 values, and cine holds none.")
+        recipe = (ShapeRecipe if shape_only else CardiacT1Recipe if window else WholeMapRecipe)()
+        recipe.options, recipe.settings = self.options, self.settings
+        return recipe
+
     def example(self, row: Row) -> Examples:
         """An end-systolic row gives its patient's end-diastole, and so shares its prediction."""
         shown = row
@@ -153,6 +163,10 @@ class CardiacT1Recipe(HeartRecipe):
     def _outlined(self, row: Row, volume: Volume) -> tuple[Volume, np.ndarray]:
         if inversion_times_ms(volume) is not None or volume.units in ("ms", "s"):
             maps = t1_maps(volume)
+            if "outline" in row.cells:  # Made with the inversion images, which a map has lost.
+                with opened(row, "outline", Volume) as drawn:
+                    labels = drawn.voxels[0].astype(np.uint8)
+                    return maps.t1, resample(labels, drawn.geometry, maps.t1.geometry, 0)
             return maps.t1, outline_map(self.outliner, maps, Progress())
         if len(volume.voxels) != 1:
             raise row.fault(f"the image has {len(volume.voxels)} phases and no inversion times")

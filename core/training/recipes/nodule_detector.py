@@ -22,7 +22,7 @@ from core.training.examples import Examples, opened
 from core.training.manifest import Row
 from core.training.metrics import Bootstrap, Figures
 from core.training.recipe import Recipe
-from core.training.recipes.nodule_tables import marked_nodules
+from core.training.recipes.nodule_tables import AGREED_READERS, marked_nodules
 from core.training.recipes.pasting import PLAIN_LUNG_HU, lung_hu
 from core.training.recipes.search_lesson import (
     CROP_PX,
@@ -31,7 +31,6 @@ from core.training.recipes.search_lesson import (
     SearchLesson,
 )
 
-MIN_READERS = 3
 FALSE_MARKS = (4, 1)
 """Allowed in each scan, on average. The first sets the threshold."""
 LEAST_RADIUS_MM = 3.0
@@ -158,17 +157,17 @@ class _Tally:
 
     def __init__(self, examples: Examples, candidates: np.ndarray) -> None:
         tiles = np.flatnonzero(examples["voxel_mm"] == 1)
-        firsts = tiles[np.unique(examples["line"][tiles], return_index=True)[1]]
+        firsts = tiles[np.unique(examples["row"][tiles], return_index=True)[1]]
         self.patients = examples["patient"][firsts]
         self._best, false = [], [NO_PEAK]
         for first in firsts:
-            own = candidates[examples["line"] == examples["line"][first]].reshape(-1, 5)
+            own = candidates[examples["row"] == examples["row"][first]].reshape(-1, 5)
             own = search.ranked(own[own[:, 0] > NO_PEAK])
             marked = examples["nodules"][first]
             places = own[:, None, 2:] - examples["corner_mm"][first]
             hits = np.linalg.norm(places - marked[:, :3], axis=-1) < marked[:, 3]
             best = np.where(hits, own[:, :1], NO_PEAK).max(0, initial=NO_PEAK)
-            self._best.append(best[marked[:, 4] >= MIN_READERS])
+            self._best.append(best[marked[:, 4] >= AGREED_READERS])
             false += own[~hits.any(1), 0].tolist()
         self.false = np.sort(false)[::-1]
         self.nodules = np.array([len(best) for best in self._best])

@@ -1,15 +1,15 @@
 """The table that a manifest's `nodules` column names: what readers marked on whole scans."""
 
-import csv
 from dataclasses import dataclass
 
 import numpy as np
 
-from core.errors import UnreadableError
 from core.images.geometry import StackGeometry
-from core.training.manifest import Row
+from core.training.manifest import Row, read_table
+from core.training.patients import canonical
 
-COLUMNS = ("readers", "size_mm", "z_mm", "row", "column")
+AGREED_READERS = 3
+"""A mark counts as a nodule from this many readers on, as does one that gives no number."""
 
 
 @dataclass(frozen=True)
@@ -20,18 +20,18 @@ class MarkedNodule:
 
 
 def marked_nodules(row: Row, geometry: StackGeometry) -> list[MarkedNodule]:
-    """Those of the row's patient, on its axial scan, the fewest readers first."""
-    path, patient = row.path("nodules"), row.text("patient").casefold()
-    try:
-        lines = csv.DictReader(path.read_text("utf-8-sig").splitlines(), restval="")
-        own = (line for line in lines if line["patient"].casefold() == patient)
-        table = sorted([float(line[name]) for name in COLUMNS] for line in own)
-    except (OSError, KeyError, ValueError, csv.Error) as error:
-        raise UnreadableError(path, f"not a table of patient, {', '.join(COLUMNS)}") from error
-    nodules = []
-    for readers, size_mm, z_mm, *pixel in table:
-        centre_mm = np.array([*geometry.index_to_patient([0, *pixel])[:2], z_mm])
+    """Those of the row's patient, the fewest readers first."""
+    patient, nodules = canonical(row.text("patient")), []
+    for mark in read_table(row.path("nodules"), ("size_mm",)):
+        if canonical(mark.cells.get("patient", patient)) != patient:
+            continue
+        if "z_mm" in mark.cells:  # A pixel of an axial scan.
+            pixel_mm = geometry.index_to_patient([0, mark.number("row"), mark.number("column")])
+            centre_mm = np.array([*pixel_mm[:2], mark.number("z_mm")])
+        else:
+            centre_mm = np.array([mark.number(axis) for axis in "xyz"])
         if not geometry.contains(centre_mm):
-            raise UnreadableError(path, f"the nodule at z = {z_mm:g} mm lies outside its scan")
-        nodules.append(MarkedNodule(int(readers), size_mm, centre_mm))
-    return nodules
+            raise mark.fault(f"the nodule at z = {centre_mm[2]:g} mm lies outside its scan")
+        readers = mark.number("readers") if "readers" in mark.cells else AGREED_READERS
+        nodules.append(MarkedNodule(int(readers), mark.number("size_mm"), centre_mm))
+    return sorted(nodules, key=lambda one: (one.readers, one.size_mm, *one.centre_mm[::-1]))

@@ -146,6 +146,10 @@ class PetCtRecipe(ClassifierRecipe):
         elsewhere = examples["source"] == Source.ELSEWHERE
         return 1.0 * (~elsewhere | elsewhere.all())
 
+    def headline_rows(self, examples: Examples) -> np.ndarray:
+        real = examples["source"] == Source.CHEST
+        return real | ~real.any()
+
     def baseline_scores(self, examples: Examples) -> np.ndarray:
         return examples["suv_max"]
 

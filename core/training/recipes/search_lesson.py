@@ -49,6 +49,9 @@ class SearchLesson(Lesson):
         self._blame = (chance > 0) * 0.02
         self._real = (data["nodules"][..., 5] > 0).flatten().float()
 
+    def memory(self) -> dict[str, Tensor]:
+        return {"turn": self._turn, "suspects": self._suspects, "blame": self._blame}
+
     def batch(self) -> tuple[Tensor, ...]:
         """Patches, whether a nodule is at their middle, the way to it, and the suspects drawn."""
         count, data = self.settings["batch"], self.data

@@ -9,7 +9,7 @@ from core.errors import CapsightError
 from core.progress import Progress
 from core.training.examples import gather
 from core.training.recipes.registry import RECIPES
-from core.training.train import split_by_patient
+from core.training.splits import split_by_patient
 
 WAITS_FOR_THE_DEVICE = {"_local_scalar_dense", "nonzero", "masked_select", "lift_fresh"}
 
@@ -38,7 +38,8 @@ def test_a_step_fits_in_a_cuda_graph(data, model_id):
     recipe, seen = RECIPES[model_id].changed({"batch": 2}), set()
     examples, _ = gather(recipe.rows(data / "train" / model_id)[::200], recipe.example, Progress())
     examples["patient"] = examples["line"]
-    lesson = recipe.lesson({k: torch.from_numpy(v) for k, v in examples.items()}, recipe.settings)
+    data = {k: torch.from_numpy(v) for k, v in examples.items() if v.dtype.kind != "U"}
+    lesson = recipe.lesson(data, recipe.settings)
     network = recipe.new_network()
 
     class Listener(TorchDispatchMode):

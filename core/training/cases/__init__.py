@@ -1,0 +1,1 @@
+"""Reviewed findings as training cases. Nothing here needs the `training` extra."""

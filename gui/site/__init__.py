@@ -1,0 +1,1 @@
+"""A site's own models: exporting cases for them, and installing and choosing them."""
