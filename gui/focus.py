@@ -1,10 +1,17 @@
 """Who has the keyboard: the image, unless the user has tabbed to a control."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from PySide6.QtCore import QEvent, QObject, QRectF, Qt, QTimer
 from PySide6.QtGui import QColor, QKeyEvent, QPainter, QPaintEvent, QPen
-from PySide6.QtWidgets import QAbstractButton, QApplication, QLayout, QScrollArea, QWidget
+from PySide6.QtWidgets import (
+    QAbstractButton,
+    QApplication,
+    QLayout,
+    QScrollArea,
+    QStackedWidget,
+    QWidget,
+)
 
 from gui import theme
 
@@ -73,12 +80,11 @@ class Ring(QWidget):
 class Keyboard(QObject):
     """Tab follows the layouts, since Qt's own order is that in which controls were made."""
 
-    def __init__(
-        self, window: QWidget, parts: Sequence[QWidget], home: Callable[[], QWidget]
-    ) -> None:
-        """`home` gives the widget that has the keyboard when no control does."""
+    def __init__(self, window: QWidget, parts: Sequence[QWidget], pages: QStackedWidget) -> None:
+        """The page on show is home: it has the keyboard when no control does."""
         super().__init__(window)
-        self._window, self._parts, self._home = window, parts, home
+        self._window, self._parts, self._pages = window, parts, pages
+        pages.currentChanged.connect(self._page_turned)
         self._due = QTimer(self, singleShot=True, interval=0)
         self._due.timeout.connect(self.settle)
         application = QApplication.instance()
@@ -114,6 +120,15 @@ class Keyboard(QObject):
             if control := next(filter(_is_stop, _in_order(part)), None):
                 self._visit(control)
                 return
+
+    def _home(self) -> QWidget:
+        return self._pages.currentWidget() or self._pages
+
+    def _page_turned(self) -> None:
+        """Qt hands the keyboard to the new page's first control, unseen."""
+        held, home = self._window.focusWidget(), self._home()
+        if held and home.isAncestorOf(held):
+            home.setFocus()
 
     def _focus_changed(self, old: QWidget | None, new: QWidget | None) -> None:
         if new is None:

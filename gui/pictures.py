@@ -44,7 +44,7 @@ def two_lines(painter: QPainter, text: str, width_px: int) -> list[str]:
 
     Series' names often differ only at their ends, and have underscores for spaces.
     """
-    metrics = row_metrics(painter)
+    metrics, width_px = row_metrics(painter), width_px - 1  # Advances are rounded.
     if metrics.horizontalAdvance(text) <= width_px:
         return [text]
     ends = range(min(len(text), width_px))

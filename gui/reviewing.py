@@ -83,9 +83,12 @@ class Reviewing:
         self.reviews = list(dict.fromkeys(map(self.of, (self._info, *leads))))
         for review in self.reviews:
             own = [one for one in answers if one.result.sources[0].key == review.info.key]
-            if self._info.kind is Kind.VOLUME or not self._image:
+            may_be_slide = self._info.kind is Kind.SLIDE or (
+                self._info.kind is Kind.FRAMES and self._info.frames == 1
+            )
+            if not (may_be_slide and self._image):
                 review.merge(own, present)
-            else:
+            else:  # Importing this would stall a video; the slide workspace has done so already.
                 from core.review.redrawing import redrawn
 
                 review.merge(own, present, redrawn(review, self._image))

@@ -84,7 +84,7 @@ class FindingDetail(QWidget):
         if remove:
             where.addWidget(tool_button("Remove", remove, tip="Remove this mark", role="link"))
         panels = [one for one in finding.overlays if isinstance(one, PicturePanel)]
-        strips = [PictureStrip(panel) for panel in panels]
+        strips = [PictureStrip(panel, small=bool(finding.polygon_px)) for panel in panels]
         measured = [_measurement(*pair) for pair in finding.measurements.items()]
         has_more = len(measured) > 2 * LEADING_MEASUREMENTS
         figures = column(where, spacing=4)
@@ -96,7 +96,7 @@ class FindingDetail(QWidget):
             figures.addLayout(_fact(heading_text, text))
         lone = [len(panel.pictures) for panel in panels] == [1]
         if lone and finding.polygon_px and figures.count() <= MOST_BESIDE_PICTURE:
-            strips[0].setFixedWidth(THUMBNAIL_PX)  # The slide itself shows it large.
+            strips[0].setFixedWidth(THUMBNAIL_PX)
             figures.addStretch()
             layout.addLayout(row(strips[0], figures, spacing=10))
         else:

@@ -67,7 +67,7 @@ class Header(QFrame):
         text = f"{wording.count(unread, 'file')} not read" if unread else f"{series:,} series"
         told = not self._sides.shows_browser and (unread or series > 1)
         style = Qt.ToolButtonStyle
-        self.series.setText(text)
+        self.series.setText(f" {text}")
         self.series.setToolButtonStyle(
             style.ToolButtonTextBesideIcon if told else style.ToolButtonIconOnly
         )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from PySide6.QtCore import QRect, QSize, Qt
+from PySide6.QtCore import QRect, Qt
 from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent
 from PySide6.QtWidgets import QAbstractButton, QDialog, QDialogButtonBox, QSizePolicy, QWidget
 
@@ -22,14 +22,18 @@ Pictures = list[tuple[str, QImage]]
 
 
 class PictureStrip(QAbstractButton):
-    def __init__(self, panel: PicturePanel) -> None:
-        super().__init__(cursor=Qt.CursorShape.PointingHandCursor, toolTip="Click to enlarge")
+    def __init__(self, panel: PicturePanel, *, small: bool = False) -> None:
+        """They are `small` if they repeat what the workspace shows large."""
+        super().__init__()
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+        self.setToolTip("Click to enlarge")
         policy = QSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Preferred)
         policy.setHeightForWidth(True)
         self.setSizePolicy(policy)
         font = self.font()
         font.setPixelSize(11)
         self.setFont(font)
+        self._small = small
         self.pictures: Pictures = []
         self.set_panel(panel)
         tab_stop(self, f"Enlarge: {', '.join(caption for caption, _ in self.pictures)}")
@@ -50,14 +54,18 @@ class PictureStrip(QAbstractButton):
     def _cells(self, width: int) -> Iterator[tuple[QRect, QRect]]:
         """Each picture's place, and its caption's."""
         detailed = any(image.width() >= DETAILED_PX for _, image in self.pictures)
-        across = 1 if detailed else max(1, min(len(self.pictures), PICTURES_ACROSS))
+        across = (
+            1 if detailed and not self._small else max(1, min(len(self.pictures), PICTURES_ACROSS))
+        )
         side = (width + GAP_PX) // across - GAP_PX
         measure, room = self.fontMetrics().boundingRect, QRect(0, 0, side, 0)
         heights = (measure(room, _CAPTION, caption).height() for caption, _ in self.pictures)
+        tall = (side * image.height() // image.width() for _, image in self.pictures)
+        height = min(max(tall, default=0), side)
         caption_px = max(heights, default=0) + GAP_PX
         for number in range(len(self.pictures)):
             down, along = divmod(number, across)
-            cell = QRect(along * (side + GAP_PX), down * (side + caption_px), side, side)
+            cell = QRect(along * (side + GAP_PX), down * (height + caption_px), side, height)
             yield cell, QRect(cell.x(), cell.bottom() + 2, side, caption_px - 1)
 
     def _enlarge(self) -> None:
@@ -82,7 +90,7 @@ class Enlargement(QDialog):
     """It goes with its strip, so it cannot outlast its patient."""
 
     def __init__(self, pictures: Pictures, strip: QWidget) -> None:
-        super().__init__(strip, cursor=Qt.CursorShape.ArrowCursor)
+        super().__init__(strip)
         self.setWindowTitle("Pictures")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
@@ -95,7 +103,7 @@ class Enlargement(QDialog):
 
 
 def _draw(painter: QPainter, caption: str, image: QImage, cell: QRect, below: QRect) -> None:
-    size: QSize = image.size().scaled(cell.size(), Qt.AspectRatioMode.KeepAspectRatio)
+    size = image.size().scaled(cell.size(), Qt.AspectRatioMode.KeepAspectRatio)
     target = QRect(cell.topLeft(), size)
     target.moveCenter(cell.center())
     shown = size * painter.device().devicePixelRatioF()

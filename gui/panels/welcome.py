@@ -48,7 +48,8 @@ class Welcome(QWidget):
             label("Drop a study here", "title"),
             label(
                 "A DICOM folder, disc or ZIP, a NIfTI volume, a slide, or a capsule video or its "
-                "frames.\nNothing leaves this computer, and your files are never changed.",
+                "frames.\nYour files are never changed, and nothing leaves this computer unless "
+                "you send it.",
                 "muted",
                 wrap=True,
             ),

@@ -83,3 +83,13 @@ def test_the_demo_saves_a_screenshot_a_study_with_the_real_models_findings(capsi
     assert not (tmp_path / "data").exists()
     marked = [theme.SELECTION in colours(file) for file in files]
     assert marked == [True, True, False, True, False]
+
+
+def test_a_videos_window_leaves_the_slides_geometry_library_to_a_worker(capsight, demo, tmp_path):
+    first = (
+        "import threading; sys.addaudithook(lambda event, names: event == 'import' and "
+        "names[0] == 'shapely' and print(threading.current_thread().name)); "
+        "sys.modules['torch'] = None"
+    )
+    ended = capsight(demo.capsule.path, "--screenshot", tmp_path / "s.png", first=first)
+    assert ended.stdout.strip() and "MainThread" not in ended.stdout

@@ -86,9 +86,10 @@ class Cells(QAbstractScrollArea):
                 flags = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
                 painter.drawText(self.viewport().rect(), flags, self.when_empty)
             for index in self._in_sight():
+                painter.save()
                 self.draw_cell(painter, self.cell_rect(index), index)
+                painter.restore()
             if self.count and self.hasFocus():
-                painter.setOpacity(1)
                 draw_cursor(painter, self.cell_rect(self._current))
 
     @property

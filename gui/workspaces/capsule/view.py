@@ -135,6 +135,8 @@ class FrameView(QWidget):
         painter.save()
         painter.translate(rect.topLeft())
         painter.scale(rect.width() / image.width(), rect.height() / image.height())
+        pen = QPen(QColor(OUTLINE), self.devicePixelRatioF())
+        pen.setCosmetic(True)
         for heatmap in self.heatmaps:
             if (heat := heatmap.at(number)) is None:
                 continue
@@ -144,7 +146,7 @@ class FrameView(QWidget):
             # The outline stays when the fill is turned down, to leave the lesion itself bare.
             painter.setOpacity(1)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            painter.setPen(QPen(QColor(OUTLINE), 0))
+            painter.setPen(pen)
             for outline in outlines(heat, OUTLINE_LEVEL):
                 corners = (outline * (width, height) + (left, top)).tolist()
                 painter.drawPolygon(QPolygonF([QPointF(x, y) for x, y in corners]))

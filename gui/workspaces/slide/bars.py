@@ -63,7 +63,7 @@ class Toolbar(QFrame):
         toolbox, classes = workspace.toolbox, self.menus["Class"]
         for tool, button in self.tools.items():
             button.setChecked(tool is toolbox.tool)
-        classes.setText(f"{menus.entry(toolbox.classification or captions.NO_CLASS, 14)} ▾")
+        classes.setText(f" {menus.entry(toolbox.classification or captions.NO_CLASS, 14)} ▾")
         classes.setIcon(menus.swatch(workspace.pane, toolbox.classification))
         self.link.setVisible(workspace.link is not None)
         self.link.setChecked(bool(workspace.link and workspace.link.is_on))

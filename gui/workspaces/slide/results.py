@@ -76,7 +76,7 @@ class ResultsBar(QWidget):
         outlines = self._threshold_text, self.threshold, self.summary, self.edit
         self.setLayout(
             column(
-                row(STRETCH, self.heat_control), row(*outlines, STRETCH, *self._stepper), spacing=0
+                row(*self._stepper, STRETCH, self.heat_control), row(*outlines, STRETCH), spacing=0
             )
         )
         self.heat_control.slider.valueChanged.connect(self._fade_heat)

@@ -6,6 +6,7 @@ from PySide6.QtCore import QPoint, Qt
 
 from core.analyses.overlays import Heatmap, ScoreTrack
 from gui import theme
+from gui.focus import Ring
 from gui.workspaces.capsule import timeline
 
 FRAMES = 60_000
@@ -173,3 +174,12 @@ def test_a_short_study_spreads_over_the_timeline():
     columns = timeline.Columns.of(ScoreTrack("", scores, 0.5, np.isnan(scores)), 6)
     np.testing.assert_array_equal(columns.peak, scores.repeat(2))
     assert columns.unscored.tolist() == [False, False, True, True, False, False]
+
+
+def test_the_gallery_is_walked_and_chosen_from_by_keys(workspace, qtbot, show, press, number_at):
+    show(workspace, {50: 0.6, 40_000: 0.9})
+    press("G")
+    Ring(workspace.gallery)  # As if it had been tabbed to.
+    for key in (Qt.Key.Key_Right, Qt.Key.Key_Return):
+        qtbot.keyClick(workspace.gallery, key)
+    assert (workspace.view.isVisible(), number_at()) == (True, 50)
