@@ -3,9 +3,20 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
+from core.analyses.settings import Value
 from core.images.geometry import PointMm
 from core.readers.series import Kind, SeriesInfo
-from gui.models import Offer
+from gui.models import Models, Offer
+
+
+@dataclass(frozen=True)
+class Given:
+    """How a run that is being read through analysed a study."""
+
+    settings: Mapping[str, Mapping[str, Value]] = field(default_factory=dict)
+    """By model. The reader's own choices for a series come first."""
+    models: Models | None = None
+    """With its weights, if those are not the window's."""
 
 
 @dataclass(frozen=True)
@@ -18,6 +29,8 @@ class Asked:
     """The kinds of series that those are for."""
     casts: Mapping[str, Mapping[str, SeriesInfo]] = field(default_factory=dict)
     """By model: the roles of files that name nobody."""
+    fields: Mapping[str, object] = field(default_factory=dict)
+    """Those of `Request`, for these models."""
 
     def places_for(self, offer: Offer) -> tuple[PointMm, ...]:
         meant = offer.analysis.id in self.models or not self.models

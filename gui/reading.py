@@ -57,6 +57,8 @@ class Reading(QObject):
         self._fields, self._models, self._preferences = fields, models, preferences
         self._asked: Asked | None = None
         self._considered: set[str] = set()
+        self.given: dict[str, dict[str, Value]] = {}
+        """By model: the settings of a run that is being read through."""
         self.casting.offered.connect(self._take_offers)
 
     @property
@@ -98,9 +100,10 @@ class Reading(QObject):
         series = choices.settings(self._work(model_id), model_id)
         declared = self._offer(model_id).analysis.settings
         of_site = allowed_among((one for one in declared if one.scope is Scope.SITE), site)
-        return of_site | allowed_among(declared, series)
+        return of_site | allowed_among(declared, self.given.get(model_id, {}) | series)
 
     def set_setting(self, model_id: str, setting: Setting, value: Value | None) -> None:
+        self.given.get(model_id, {}).pop(setting.name, None)
         if setting.scope is Scope.SITE:
             self._preferences.set_site_setting(model_id, setting.name, value)
         else:
@@ -251,7 +254,7 @@ class Reading(QObject):
         due = not offer.doubt and (offer.runs_unasked or self._preferences.always_runs(model_id))
         due = due and all(run.place_mm for run in self.runs_of(model_id))
         if not analysis.needs_places and (due or (model_id in asked.models and not placed)):
-            self._start(Run(model_id, None))
+            self._start(Run(model_id, None), **asked.fields)
 
     def _publish(self) -> None:
         offers = self.offers or {}

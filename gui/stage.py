@@ -17,7 +17,7 @@ from core.readers.series import Image, Kind, OpenSeries, Series, SeriesInfo
 from core.review.history import Edit
 from gui import keys, wording
 from gui.answers import Answers
-from gui.asked import Asked
+from gui.asked import Asked, Given
 from gui.coverage import whole_case
 from gui.desk import Desk
 from gui.hosting import WorkspaceHost
@@ -66,6 +66,8 @@ class Stage(QStackedWidget):
         self.host = WorkspaceHost(self, library)
         self.overlays_shown = True
         self.has_failed = False
+        self.given: dict[str, Given] = {}
+        """By the key of each series that a worklist has opened."""
         self.message = Message()
         self._library, self._models, self._preferences = library, models, preferences
         self._saving = saving
@@ -132,6 +134,7 @@ class Stage(QStackedWidget):
     def welcome(self) -> None:
         self.say("", "")
         self._answers.clear()
+        self.given.clear()
         self._as_slide.clear()
         self.setCurrentIndex(0)
 
@@ -238,15 +241,17 @@ class Stage(QStackedWidget):
 
     def _begin(self) -> None:
         assert self.series and self.workspace
+        given = self.given.get(self.series.info.key, Given())
         self.reading = Reading(
             self.workspace.series,
             self.desk,
             self._answers.runs(self.series),
             self.workspace.request_fields,
-            self._models,
+            given.models or self._models,
             self._preferences,
             self,
         )
+        self.reading.given = {model: dict(some) for model, some in given.settings.items()}
         self.reading.offered.connect(self.workspace.models_changed)
         self.reading.changed.connect(self._results_changed)
         self.reading.answered.connect(self.finding_picked)

@@ -39,6 +39,7 @@ from gui.saving import Saving
 from gui.site.actions import SiteActions
 from gui.stage import Stage
 from gui.widgets import column, frame, plain_tip
+from gui.worklist.bar import WorklistBar
 from gui.workspaces.base import dragged_series_key
 
 LEAST_SIZE = QSize(900, 460)
@@ -65,7 +66,8 @@ class MainWindow(QWidget):
         self.stage = Stage(
             self.welcome, self.library, self.jobs, self.models, preferences, self.saving
         )
-        opener = Opener(self.stage, self.library, self.models, preferences)
+        self.worklist = WorklistBar(self.stage, self.library, self.models, self.saving)
+        opener = Opener(self.stage, self.library, self.models, preferences, self.worklist)
         self.open_paths, self.open_series = opener.open_paths, opener.open_series
         self.browser = Browser(self.library, self.jobs, self._fits_beside)
         self.inspector = Inspector(self.stage, preferences)
@@ -79,7 +81,7 @@ class MainWindow(QWidget):
         self.open_menu = OpenMenu(self, preferences, self.open_paths)
         buttons = (*self.exporter.buttons, self.identity_switch.button)
         self.notices = NoticeBar()
-        middle = frame(column(self.notices, self.stage, spacing=0))
+        middle = frame(column(self.worklist, self.notices, self.stage, spacing=0))
         self.sides = Sides(self.browser, middle, self.inspector)
         self.header = Header(
             self.stage, self.sides, self.library, self.open_menu, buttons, self._show_shortcuts
@@ -106,6 +108,8 @@ class MainWindow(QWidget):
         privacy.switch.changed.connect(self._follow_privacy)
         self.stage.changed.connect(self._follow_stage)
         self.stage.noticed.connect(self.notices.add)
+        self.worklist.withdrawn.connect(self.notices.withdraw)
+        self.worklist.file_chosen.connect(lambda path: self.open_paths([path]))
         self.welcome.chosen.connect(lambda path: self.open_paths([path]))
         self.open_menu.recent_cleared.connect(self._list_recent)
         self.browser.series.chosen.connect(self.open_series)
@@ -118,6 +122,7 @@ class MainWindow(QWidget):
             Binding(("Ctrl+Shift+O",), "Open a folder…", self.open_menu.ask_folder),
             Binding(("Ctrl+O",), "Open files…", self.open_menu.ask_files),
             Binding(("Ctrl+Shift+F",), "Search an archive…", self.archive.search),
+            Binding((), "Open a worklist…", self.worklist.ask),
             Binding((), "Try the demo studies", self.open_demo),
         )
 
@@ -138,6 +143,7 @@ class MainWindow(QWidget):
             *self.sources(),
             Binding(("Alt+Down",), "Next series", partial(series.step, 1)),
             Binding(("Alt+Up",), "Previous series", partial(series.step, -1)),
+            *self.worklist.bindings(),
             Binding(("]",), "Next finding", partial(inspector.step, 1)),
             Binding(("[",), "Previous finding", partial(inspector.step, -1)),
             Binding(("Shift+A",), ACCEPT, partial(inspector.decide, State.ACCEPTED)),
@@ -190,6 +196,7 @@ class MainWindow(QWidget):
 
     def close_studies(self) -> None:
         self.jobs.cancel_owned(self)
+        self.worklist.close_list()
         self.stage.welcome()
         self.library.clear()
         self.notices.dismiss()
@@ -269,7 +276,9 @@ class MainWindow(QWidget):
         self._actions["Stop marking"].setEnabled(stage.place_tool.armed is not None)
         self._actions[DELETE_WORK].setEnabled(stage.workspace is not None)
         has_image = stage.workspace is not None or stage.is_opening
-        self.sides.follow(stage.currentWidget() is not self.welcome, has_image)
+        self.sides.follow(
+            stage.currentWidget() not in (self.welcome, self.worklist.page), has_image
+        )
         self.keyboard.settle()
         self._follow_saving()
 

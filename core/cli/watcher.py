@@ -5,6 +5,7 @@ import time
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
+from core.analyses.wording import count
 from core.cli.common import progress_bar, tell
 from core.progress import Progress
 
@@ -79,6 +80,7 @@ def _counts(tally: "Tally") -> str:
     parts = [f"{tally.done:,} of {tally.total:,} studies"]
     parts += [f"{tally.kept:,} from an earlier run"] * bool(tally.kept)
     parts += [f"{tally.failed:,} failed"] * bool(tally.failed)
+    parts += [f"{count(tally.unread_files, 'other file')} not read"] * bool(tally.unread_files)
     return ", ".join(parts)
 
 

@@ -8,14 +8,14 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from core.cohort import STATE
 from core.cohort.outcome import DAMAGE, Outcome
 from core.errors import CapsightError, UnreadableError
-from core.export.results import FINDINGS_CSV, FINDINGS_JSON
+from core.export.formats import FINDINGS_CSV, FINDINGS_JSON
 from core.export.sources import Sources
 from core.files import write_atomically
 from core.readers.sources import File, walk
 
-STATE = ".capsight"
 WORKLIST = f"{STATE}/worklist.json"
 _OUR_NAME = re.compile(r"(\d+/)?\w[\w.-]*", re.ASCII)
 _DRAFTS = f".{'[0-9a-f]' * 32}.part"

@@ -12,8 +12,9 @@ from core.cohort.outcome import Failure, Outcome
 from core.cohort.output import WORKLIST, Output
 from core.cohort.table import RESULTS_CSV, results_csv
 from core.errors import CapsightError
+from core.export.formats import FINDINGS_JSON
 from core.export.records import Record, as_json, failure_record
-from core.export.results import FINDINGS_JSON, Layout
+from core.export.results import Layout
 from core.files import write_atomically
 
 WORKLIST_FORMAT = 1

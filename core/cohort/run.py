@@ -34,6 +34,8 @@ class Tally:
     kept: int = 0
     """Those done by an earlier run."""
     failed: int = 0
+    unread_files: int = 0
+    """Those that belong to no known study."""
 
 
 class Watcher(Protocol):
@@ -96,6 +98,7 @@ class _Run:
         self, job: Job, survey: Survey, output: Output, publisher: Publisher, watcher: Watcher
     ) -> None:
         self.tally = Tally(sum(plan.studies for plan in survey.plans))
+        self.tally.unread_files = len(survey.failures)
         self._job, self._survey, self._output = job, survey, output
         self._publisher, self._watcher = publisher, watcher
         self._unpublished = deque(survey.plans)

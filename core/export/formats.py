@@ -6,6 +6,7 @@ from enum import StrEnum
 from core.readers.series import SeriesInfo
 
 LONGEST_STEM = 60
+FINDINGS_JSON, FINDINGS_CSV = "findings.json", "findings.csv"
 
 
 class Format(StrEnum):

@@ -5,7 +5,7 @@ from pathlib import Path, PurePosixPath
 
 from core.analyses.findings import Result
 from core.errors import CapsightError
-from core.export.formats import Format
+from core.export.formats import FINDINGS_CSV, FINDINGS_JSON, Format
 from core.export.parcel import Packer, Parcel
 from core.export.privacy import BURNED_IN, DICOM_KEEPS_IDENTITY, Veil
 from core.export.records import Record, findings_csv_lines, findings_json_pieces
@@ -17,7 +17,6 @@ from core.review.case import Case
 from core.review.transit import Transit
 from core.runtime.store import ModelStore
 
-FINDINGS_JSON, FINDINGS_CSV = "findings.json", "findings.csv"
 Write = Callable[[str, bytes | Iterable[bytes]], None]
 """Takes a name within the folder. Raises `CapsightError`."""
 

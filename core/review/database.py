@@ -60,6 +60,12 @@ class Database:
         with self._transaction(writing=False) as connection:
             return _work(connection, series) if connection else []
 
+    def identifiers(self) -> set[str]:
+        """Those of every series that has work."""
+        with self._transaction(writing=False) as connection:
+            rows = connection.execute("SELECT identifiers FROM series") if connection else ()
+            return {identifiers for (identifiers,) in rows}
+
     def write(self, edits: Iterable[tuple[Fingerprint, Iterable[Change | Row]]]) -> None:
         """All or none. When this returns, they are on the disk."""
         now = datetime.now(UTC).isoformat(timespec="seconds")

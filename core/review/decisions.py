@@ -188,7 +188,7 @@ class Review:
     def name_of(self, key: str) -> Name:
         """The finding that a record of these kinds is about."""
         model, _, finding_id = key.partition(" ")
-        return model, finding_id.replace(_SERIES, self.info.key)
+        return model, with_key(finding_id, self.info.key)
 
     def _key(self, name: Name) -> str:
         return f"{name[0]} {portable(name[1], self.info)}"
@@ -286,3 +286,7 @@ def is_settled(verdict: Verdict) -> bool:
 def portable(finding_id: str, info: SeriesInfo) -> str:
     """The id as it would be wherever the series lay."""
     return finding_id.replace(info.key, _SERIES)
+
+
+def with_key(portable_id: str, series_key: str) -> str:
+    return portable_id.replace(_SERIES, series_key)

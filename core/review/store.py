@@ -62,6 +62,14 @@ class Store:
         rows = [(*name, body) for name, body in saved.items()]
         return Work(rows, partial(self._enqueue, series), self._on_notice)
 
+    def identifiers(self) -> set[str]:
+        """Those of every series that may have work. Waits for the disk."""
+        with self._disk:
+            known = {series.identifiers for series, _ in self._queue[:]}
+            with suppress(StoreError):  # `load` says so.
+                known |= self._database.identifiers() if self._database else set()
+        return known
+
     def delete(self, many: Sequence[Fingerprint]) -> None:
         """Waits for the disk. Raises `StoreError`."""
         with self._disk:
