@@ -2,17 +2,15 @@
 
 import queue
 import socket
-import struct
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
-from pynetdicom import AE, PYNETDICOM_IMPLEMENTATION_UID, _config, evt
+from pynetdicom import AE, _config, evt
 from pynetdicom.association import Association
 from pynetdicom.dimse import DIMSEServiceProvider
-from pynetdicom.dimse_messages import C_STORE_RQ
 from pynetdicom.pdu import A_ABORT_RQ, A_ASSOCIATE_RJ
 from pynetdicom.pdu_primitives import P_DATA
 from pynetdicom.presentation import PresentationContext
@@ -21,6 +19,7 @@ from pynetdicom.transport import T_CONNECT, AssociationSocket
 from core.archive import lines as limits
 from core.archive.errors import ArchiveError, BusyError, DeclinedError
 from core.archive.lines import Lines, cut
+from core.archive.receiving import Receiver
 from core.errors import CapsightError
 
 if TYPE_CHECKING:
@@ -31,7 +30,6 @@ MOST_PDU_BYTES = 2**28
 """For archives that ignore the size which was agreed."""
 POLL_S = 0.05
 IDLE_S = 0.0002
-_IS_COMMAND, _IS_LAST = 1, 2
 _QUICKACK = getattr(socket, "TCP_QUICKACK", None)
 
 _config.LOG_HANDLER_LEVEL = "none"
@@ -90,27 +88,20 @@ class _Line(AssociationSocket):
 
 
 class _Messages(DIMSEServiceProvider):
-    """Passes arriving objects to the inbox piece by piece, where pynetdicom would hold each."""
-
-    def __init__(self, association: Association, line: _Line, inbox: "Inbox | None") -> None:
+    def __init__(self, association: Association, line: _Line) -> None:
         super().__init__(association)
-        self._line, self._inbox, self._in_object = line, inbox, False
+        self._line = line
+        self.receiver: Receiver | None = None
 
     def receive_primitive(self, primitive: P_DATA) -> None:
+        if self._line.failure:  # What follows would be the rest of an object with a gap in it.
+            return
         try:
             for context_id, data in primitive.presentation_data_value_list:
-                if (
-                    self._inbox
-                    and isinstance(self.message, C_STORE_RQ)
-                    and not data[0] & _IS_COMMAND
-                ):
-                    self._divert(self._inbox, self.message, data)
-                    if self._in_object:
-                        continue
-                    data = data[:1]
-                single = P_DATA()
-                single.presentation_data_value_list.append((context_id, data))
-                super().receive_primitive(single)
+                if fragment := self.receiver.take(context_id, data) if self.receiver else data:
+                    single = P_DATA()
+                    single.presentation_data_value_list.append((context_id, fragment))
+                    super().receive_primitive(single)
         except Exception as error:  # On pynetdicom's thread, it would be lost.
             self._line.fail(error)
 
@@ -121,29 +112,16 @@ class _Messages(DIMSEServiceProvider):
                 return self.msg_queue.get(timeout=POLL_S)
         return super().get_msg()
 
-    def _divert(self, inbox: "Inbox", message: C_STORE_RQ, data: bytes) -> None:
-        if not self._in_object:
-            command = message.command_set
-            agreed = {one.context_id: one for one in self.assoc.accepted_contexts}
-            syntax = agreed[message.context_id].transfer_syntax[0]
-            inbox.write(
-                _file_head(command.AffectedSOPClassUID, command.AffectedSOPInstanceUID, syntax)
-            )
-        inbox.write(memoryview(data)[1:])
-        self._in_object = not data[0] & _IS_LAST
-        if not self._in_object:
-            inbox.finish()
-
 
 class _Entity(AE):
-    def __init__(self, title: str, connection: socket.socket, inbox: "Inbox | None") -> None:
+    def __init__(self, title: str, connection: socket.socket) -> None:
         super().__init__(title)
         self.acse_timeout, self.network_timeout = limits.SILENCE_S + 1, None
-        self._connection, self._inbox = connection, inbox
+        self._connection = connection
 
     def _create_socket(self, assoc: Association, *_: Any) -> AssociationSocket:
         self.line = _Line(assoc, self._connection)
-        assoc.dimse = _Messages(assoc, self.line, self._inbox)
+        assoc.dimse = self.messages = _Messages(assoc, self.line)
         assoc.dul._run_loop_delay = IDLE_S
         return self.line
 
@@ -168,11 +146,11 @@ def associated(
             endings.append(event.pdu)
 
     with lines.dial() as connection:
-        entity = _Entity(archive.own_ae_title, connection, inbox)
+        entity = _Entity(archive.own_ae_title, connection)
         association = entity.associate(
             # It only keeps this address: the connection is made.
             *("127.0.0.1", archive.port, list(contexts), archive.ae_title, PDU_BYTES, list(roles)),
-            evt_handlers=[(evt.EVT_PDU_RECV, note), (evt.EVT_C_STORE, lambda _: 0)],
+            evt_handlers=[(evt.EVT_PDU_RECV, note)],
         )
         try:
             if endings and isinstance(endings[0], A_ASSOCIATE_RJ):
@@ -180,7 +158,13 @@ def associated(
             if association.rejected_contexts and not association.accepted_contexts:
                 raise DeclinedError(f"The archive does not offer {service}. {_registered(lines)}")
             if not association.accepted_contexts:
-                raise lines.unanswered(entity.line.failure or ConnectionError())
+                raise lines.explained(entity.line.failure or ConnectionError())
+            lines.has_answered = True
+            if inbox:
+                agreed = {
+                    c.context_id or 0: c.transfer_syntax[0] for c in association.accepted_contexts
+                }
+                entity.messages.receiver = Receiver(inbox, agreed, entity.line.send)
             yield association
             association.release()
         except (BrokenError, RuntimeError):  # The latter, if it has ended before a request.
@@ -214,13 +198,3 @@ def _rejection(lines: Lines, pdu: A_ASSOCIATE_RJ) -> ArchiveError:
     return ArchiveError(
         "The archive rejected the connection without a reason. Check the AE titles."
     )
-
-
-def _file_head(class_uid: str, instance_uid: str, syntax: str) -> bytes:
-    """The preamble and meta group. pydicom takes longer over them than a slice takes to arrive."""
-    group = struct.pack("<2H2s2xI2s", 2, 1, b"OB", 2, b"\0\1")
-    uids = {0x02: class_uid, 0x03: instance_uid, 0x10: syntax, 0x12: PYNETDICOM_IMPLEMENTATION_UID}
-    for element, uid in uids.items():
-        value = uid.encode("latin-1") + b"\0" * (len(uid) % 2)
-        group += struct.pack("<2H2sH", 2, element, b"UI", len(value)) + value
-    return struct.pack("<128x4s2H2sHI", b"DICM", 2, 0, b"UL", 4, len(group)) + group

@@ -12,6 +12,7 @@ from core.errors import CancelledError
 
 CONNECT_S = 10.0
 SILENCE_S = 60.0
+_MAYBE_TLS = "Check the protocol, and whether it needs TLS."
 _WRONG_NAME_CODES = 62, 64
 """OpenSSL's, for a host name and for an IP address."""
 
@@ -23,6 +24,8 @@ class Lines:
         self._open: WeakSet[socket.socket] = WeakSet()
         self._lock = threading.Lock()
         self._hung_up = False
+        self.has_answered = False
+        """The protocols set it. Until then, a lost connection points to a wrong setting."""
 
     def dial(self) -> socket.socket:
         """From any thread. The caller closes it."""
@@ -75,17 +78,12 @@ class Lines:
                 text = f"{place} did not answer for {waited_s or SILENCE_S:g} seconds."
             case OSError(errno=int(), strerror=str(why)) if type(cause) is OSError:
                 text = f"{place} cannot be reached: {why.lower()}."
-            case _:
+            case _ if self.has_answered:
                 text = "The connection to the archive broke off."
+            case _:
+                hint = self._certified() if self._tls else _MAYBE_TLS
+                text = f"The archive closed the connection without an answer. {hint}"
         return ArchiveError(text)
-
-    def unanswered(self, error: BaseException) -> ArchiveError:
-        """For a connection that failed before the archive had said anything."""
-        explained = self.explained(error)
-        if "broke off" not in str(explained):
-            return explained
-        hint = self._certified() if self._tls else "Check the protocol, and whether it needs TLS."
-        return ArchiveError(f"The archive closed the connection without an answer. {hint}")
 
     def _certified(self) -> str:
         if self.archive.client_certificate:

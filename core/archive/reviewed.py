@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -12,6 +12,7 @@ from core.analyses.wording import count
 from core.errors import CancelledError, CapsightError
 from core.export.formats import Format
 from core.progress import Progress
+from core.readers.series import Series, SeriesInfo
 from core.review.case import Case, Entry, State, Verdict
 from core.review.decisions import Name, is_settled, portable
 from core.review.snapshots import Snapshot
@@ -34,6 +35,7 @@ NOTHING_REVIEWED = (
 class Parcel:
     """What would be sent of one series."""
 
+    info: SeriesInfo
     objects: dict[Format, list["Dataset"]]
     contents: str
     """In words, as are the rest."""
@@ -49,6 +51,22 @@ class Parcel:
             *[f"As: {', '.join(made)}."] * bool(made),
             *(f"No {k.label}. {why}" for k, why in self.omissions.items()),
         ]
+
+
+def by_series(case: Case, series: Mapping[str, Series]) -> Iterator[Case]:
+    """Each finding and drawing with the series that it is saved under, given by key.
+
+    A PET's findings then make the same objects whether it or its CT is on screen.
+    """
+    images = {case.info.key: case.image, **case.partners}
+    for key, image in images.items():
+        results = tuple(one for one in case.results if one.sources[0].key == key)
+        drawn = tuple(one for one in case.measurements if one.series_key == key)
+        others = {k: one for k, one in images.items() if one is not None and k != key}
+        if key == case.info.key:
+            yield replace(case, results=results, measurements=drawn)
+        elif results or drawn:
+            yield Case(series[key], image, results, case.verdicts, others, drawn)
 
 
 def reviewed_only(case: Case) -> Case:
@@ -109,7 +127,7 @@ def parcel_of(whole: Case, kinds: Collection[Format], progress: Progress) -> Par
         if kind is Format.SEG:
             objects[kind][0].save_as(renamed := io.BytesIO())
             files.append(replace(made[0], content=renamed.getvalue()))
-    return Parcel(objects, contents, _withheld(whole), omissions)
+    return Parcel(case.info, objects, contents, _withheld(whole), omissions)
 
 
 def _is_confirmed(entry: Entry) -> bool:

@@ -92,7 +92,7 @@ def _has_study(client: Client, result: "Dataset", receipt: Receipt) -> bool:
         patients = {one.patient_id for one in client.studies_with(result.StudyInstanceUID)}
     except DeclinedError:
         return False
-    if patients - {""} and one_line(result.PatientID) not in patients:
+    if patients - {""} and one_line(str(result.PatientID)) not in patients:
         raise ArchiveError("The archive has this study under another patient ID. Nothing was sent.")
     receipt.is_new_study |= not patients
     return bool(patients)

@@ -51,7 +51,7 @@ class _Session(requests.Session):
         self.headers["Accept-Encoding"] = "identity"
         if authorisation:
             self.headers["Authorization"] = authorisation
-        self._origin = urlsplit(lines.archive.address)
+        self._lines, self._origin = lines, urlsplit(lines.archive.address)
         self.latest = threading.local()
         """Its `reply` is this thread's last: dicomweb-client does not hand over the headers."""
 
@@ -75,6 +75,7 @@ class _Session(requests.Session):
         request.headers["Host"] = self._origin.netloc.encode("idna").decode()
         request.url = str(request.url).replace("%2A", "*")
         self.latest.reply = reply = super().send(request, **options)
+        self._lines.has_answered = True
         return reply
 
     def get_redirect_target(self, resp: requests.Response) -> str | None:
@@ -246,7 +247,6 @@ class WebClient(Client):
 
     @contextmanager
     def _explaining(self, not_found: str) -> Iterator[None]:
-        self._session.latest.reply = None
         try:
             yield
         except requests.HTTPError:
@@ -255,9 +255,6 @@ class WebClient(Client):
             raise ArchiveError("The archive redirects in a circle.") from None
         except (ValueError, TypeError, AttributeError, KeyError, SyntaxError):
             raise ArchiveError(_NOT_WEB) from None
-        except requests.ConnectionError as error:
-            answered = self._session.latest.reply is not None
-            raise (self.lines.explained if answered else self.lines.unanswered)(error) from None
         except (OSError, MultipartError) as error:
             raise self.lines.explained(error) from None
 
@@ -277,7 +274,7 @@ class WebClient(Client):
             HTTPStatus.REQUEST_ENTITY_TOO_LARGE.value: "It is larger than the archive takes",
             HTTPStatus.INSUFFICIENT_STORAGE.value: "The archive's storage is full",
         }
-        if status in words or status < HTTPStatus.INTERNAL_SERVER_ERROR:
+        if status in words or status < 500 or status == HTTPStatus.NOT_IMPLEMENTED:
             return DeclinedError(f"{words.get(status, 'The archive rejected the request')} {code}.")
         return ArchiveError(f"The archive failed {code}.")
 

@@ -239,8 +239,8 @@ def send(
     from core.review.saved import saved_case, store_file
 
     chosen, catalogue, parcels = archive_named(name), scan(paths), []
-    if catalogue.failures:
-        raise catalogue.failures[0]
+    for failure in catalogue.failures:
+        tell(failure)
     kinds = [Format(one) for one in formats or Kind]
     for one in catalogue.series:
         with saved_case(one, catalogue.series, store_file()) as case:
@@ -264,7 +264,7 @@ def send(
         tell(receipt)
         raise
     typer.echo(receipt, err=not receipt.is_whole)
-    raise typer.Exit(0 if receipt.is_whole else 1)
+    raise typer.Exit(0 if receipt.is_whole and not catalogue.failures else 1)
 
 
 def _using(

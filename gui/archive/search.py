@@ -27,7 +27,7 @@ _FIELDS = (
     ("A&ccession", "", 4),
     ("&From", "YYYY-MM-DD", 3),
     ("&To", "YYYY-MM-DD", 3),
-    ("&Modality", "CT", 2),
+    ("&Modality", "Any", 2),
 )
 """In the order of `Query`: a title, a hint and a share of the width."""
 RETRIEVED = "The study has been retrieved. It is under Retrieved studies in the archive's dialog."

@@ -29,16 +29,15 @@ class SendDialog(QDialog):
         self.setWindowTitle("Send to archive")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._link, self._case = link, case
-        self._parcel: Parcel | None = None
+        self._parcels: list[Parcel] = []
         self.chooser, self.activity = Chooser(link), Activity(link)
-        whose = label(sending.heading(privacy.info(case.info)), "strong", wrap=True)
         self._contents = label(wrap=True)
         self.kinds = {kind: QCheckBox(kind.label) for kind in reviewed.KINDS}
         cautions = " ".join([sending.LASTING, *[DICOM_KEEPS_IDENTITY] * privacy.is_on()])
         self.send_button = button("Send", self._send, "primary")
         self._close_button = button("Close", self.reject)
         layout = column(
-            frame(column(whose, self._contents, STRETCH, margin=12), "card"),
+            frame(column(self._contents, STRETCH, margin=12), "card"),
             row(*self.kinds.values(), STRETCH, spacing=16),
             self.chooser,
             label(cautions, "muted", wrap=True),
@@ -68,23 +67,26 @@ class SendDialog(QDialog):
 
     def _prepare(self) -> None:
         case, kinds = self._case, [kind for kind, box in self.kinds.items() if box.isChecked()]
+        series = {**self._link.library.series, case.info.key: case.series}
 
-        def work(progress: Progress) -> Parcel | None:
+        def work(progress: Progress) -> list[Parcel]:
             with own_image(case) as image:
-                return reviewed.parcel_of(replace(case, image=image), kinds, progress)
+                parts = reviewed.by_series(replace(case, image=image), series)
+                return list(filter(None, (reviewed.parcel_of(p, kinds, progress) for p in parts)))
 
-        self._parcel = None
+        self._parcels = []
         self._contents.setText("")
         self.activity.start("Preparing", work, self._prepared)
 
-    def _prepared(self, parcel: Parcel | None) -> None:
-        self._parcel = parcel
-        self._contents.setText("\n".join(parcel.lines()) if parcel else reviewed.NOTHING_REVIEWED)
+    def _prepared(self, parcels: list[Parcel]) -> None:
+        self._parcels = parcels
+        texts = ("\n".join([sending.heading(privacy.info(p.info)), *p.lines()]) for p in parcels)
+        self._contents.setText("\n\n".join(texts) or reviewed.NOTHING_REVIEWED)
         self._follow()
 
     def _send(self) -> None:
-        assert self._parcel and self.chooser.chosen
-        parcels, archive = [self._parcel], self.chooser.chosen
+        assert self.chooser.chosen
+        parcels, archive = self._parcels, self.chooser.chosen
         receipt = sending.receipt_for(parcels)
 
         def sent(_: None) -> None:
@@ -108,7 +110,7 @@ class SendDialog(QDialog):
         for widget in (self.chooser, *self.kinds.values()):
             widget.setEnabled(free)
         self.send_button.setEnabled(
-            bool(free and archive and self._parcel and self._parcel.objects)
+            bool(free and archive and any(one.objects for one in self._parcels))
         )
         self.send_button.setText(
             f"Send to {archive.name}".replace("&", "&&") if archive else "Send"

@@ -6,7 +6,7 @@ import pytest
 
 from core.archive import sending
 from core.archive.errors import ArchiveError
-from core.archive.reviewed import KINDS, parcel_of
+from core.archive.reviewed import KINDS, by_series, parcel_of
 from core.export.formats import Format
 from core.progress import Progress
 from core.readers.catalogue import scan
@@ -92,6 +92,13 @@ def test_uids_follow_the_review_and_nothing_else(reviewed, tmp_path):
         name = next(name for name, one in saved.verdicts.items() if one.state is State.ACCEPTED)
         commented = {**saved.verdicts, name: Verdict(State.ACCEPTED, "Follow up")}
         assert not set(uids(parcel(replace(saved, verdicts=commented)))) & set(first)
+
+
+def test_findings_go_with_their_own_series_whichever_is_on_screen(reviewed, tmp_path):
+    own, fused = reviewed[1], written(study([3]), tmp_path / "fused")
+    on_screen = replace(own, series=fused, image=fused.open(), partners={own.info.key: own.image})
+    nothing, made = map(parcel, by_series(on_screen, {own.info.key: own.series}))
+    assert nothing is None and uids(made) == uids(parcel(own))
 
 
 def test_findings_whose_numbers_have_changed_are_held_back(reviewed, tmp_path):
