@@ -3,10 +3,13 @@
 import csv
 import io
 import math
+import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from pathlib import Path
+from functools import lru_cache
+from pathlib import Path, PureWindowsPath
 
 from core.errors import CapsightError, UnreadableError
 from core.images.geometry import PointMm
@@ -16,6 +19,8 @@ DELIMITERS = ",;\t"
 NAME = "manifest.csv"
 ALIAS_PREFIX = "a-"
 """A spreadsheet would take some bare digests for numbers."""
+_END = "\ufffe"
+"""No text holds it. Put last, it shows whether an open quotation has swallowed the rest."""
 
 
 class Side(StrEnum):
@@ -47,7 +52,12 @@ class Row:
         return self.cells[column]
 
     def path(self, column: str) -> Path:
-        return self.manifest.parent / self.text(column).replace("\\", "/")
+        text = self.text(column)
+        if PureWindowsPath(text).drive and not Path(text).is_absolute():
+            raise self.fault(
+                f"{text} is a path on a Windows computer; give it from the manifest's folder"
+            )
+        return _in_any_case(self.manifest.parent / text.replace("\\", "/"))
 
     def choice(self, column: str, choices: tuple[str, ...]) -> int:
         """The index of the cell among `choices`, in any letter case."""
@@ -93,8 +103,11 @@ def folder_for(model_id: str, data: Path) -> Path:
 
 
 def read_manifest(folder: Path) -> list[Row]:
-    if not (rows := read_table(folder / NAME, REQUIRED_COLUMNS)):
+    if not (rows := read_table(_in_any_case(folder / NAME), REQUIRED_COLUMNS)):
         raise UnreadableError(folder / NAME, "no rows under the columns image and patient")
+    for row in rows:
+        if re.fullmatch(r"\d[.,]\d+E\+\d+", patient := row.text("patient")):
+            raise row.fault(f"a spreadsheet has rounded the patient to {patient}; enter it as text")
     return rows
 
 
@@ -114,15 +127,20 @@ def read_table(path: Path, required: tuple[str, ...]) -> list[Row]:
 
 
 def _rows(path: Path, text: str, delimiter: str, required: tuple[str, ...]) -> list[Row] | None:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(io.StringIO(f"{text}\n{_END}"), delimiter=delimiter, skipinitialspace=True)
     lines = ([cell.strip() for cell in line] for line in reader)
     headers = ([cell.lower() for cell in line] for line in lines)
     if not (header := next((names for names in headers if set(required) <= set(names)), [])):
         return None
     if twice := {name for name in header if name and header.count(name) > 1}:
         raise UnreadableError(path, f"the column {min(twice)} appears twice")
-    rows = []
+    rows, last_line = list[Row](), reader.line_num
     for line in filter(any, lines):
+        if line == [_END]:
+            break
+        if line[-1].endswith(_END):
+            raise UnreadableError(path, f"after line {last_line}, a quotation mark is never closed")
+        last_line = reader.line_num
         cells = {name: cell for name, cell in zip(header, line, strict=False) if name and cell}
         row = Row(path, reader.line_num, cells)
         if any(line[len(header) :]):
@@ -131,3 +149,21 @@ def _rows(path: Path, text: str, delimiter: str, required: tuple[str, ...]) -> l
             row.text(column)
         rows.append(row)
     return rows
+
+
+def _in_any_case(path: Path) -> Path:
+    """As Windows finds it, if just one file answers to the name."""
+    if os.path.lexists(path) or path == path.parent:
+        return path
+    if not os.path.isdir(folder := _in_any_case(path.parent)):  # noqa: PTH112
+        return path
+    found = _listing(folder, folder.stat().st_mtime_ns).get(path.name.casefold(), ())
+    return folder / (found[0] if len(found) == 1 else path.name)
+
+
+@lru_cache(8)
+def _listing(folder: Path, changed_ns: int) -> dict[str, list[str]]:
+    names: dict[str, list[str]] = {}
+    for file in folder.glob("*"):
+        names.setdefault(file.name.casefold(), []).append(file.name)
+    return names

@@ -100,7 +100,7 @@ def curves(abnormal: np.ndarray, probabilities: np.ndarray, flagged: np.ndarray)
         # Evenly along its length, so that a steep start keeps its shape.
         roc = roc[np.unique((roc.sum(1) * ROC_POINTS / 2 + 1e-9).astype(int), True)[1]]
     return Curves(
-        roc=roc.round(4).tolist(),
+        roc=tuple((false, true) for false, true in roc.round(4).tolist()),
         calibration=calibration,
         confusion=((cells[0], cells[1]), (cells[2], cells[3])),
     )

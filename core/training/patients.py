@@ -10,8 +10,12 @@ MOST_NAMED = 20
 
 
 def canonical(patient: str) -> str:
-    """Identifiers that differ only in letter case or spaces are one patient's."""
-    return "".join(unicodedata.normalize("NFKC", patient).casefold().split())
+    """Identifiers that differ only in letter case or spaces are one patient's.
+
+    So are numbers with and without the leading zeros, which a spreadsheet drops.
+    """
+    text = "".join(unicodedata.normalize("NFKC", patient).casefold().split())
+    return (text.lstrip("0") or "0") if text.isdecimal() else text
 
 
 def patient_digest(patient: str) -> str:
@@ -24,7 +28,7 @@ def patient_digests(examples: Mapping[str, np.ndarray]) -> set[str]:
 
 
 def is_among(patient: str, digests: Collection[str]) -> bool:
-    """Earlier cards kept an identifier's spaces."""
+    """Earlier cards kept an identifier's spaces and zeros."""
     return patient_digest(patient) in digests or _digest(patient.casefold()) in digests
 
 

@@ -93,7 +93,7 @@ def train(
         evaluation=recipe.assess(scored, decided(outputs, *rule), split.method, split.unseen),
         trained_on=tuple(sorted(trained_on)),
         calibrated_on=tuple(sorted(calibrated_on - trained_on)),
-        parent=start and _before(recipe, start, scored, split, device),
+        parent=_before(recipe, start, scored, split, device) if start else None,
         sha256=hashlib.sha256(weights).hexdigest(),
     )
     return card, weights

@@ -34,7 +34,7 @@ from gui.widgets import PrivateEdit, column, label, resize_within_screen, row, s
 
 EXPLANATION = (
     "Only what you have reviewed is listed, and only what has a label is exported. Accepting a "
-    "finding seldom says what it is, so state that here. Exporting again replaces this study's rows."
+    "finding seldom says what it is, so state that here. Exporting again replaces the rows."
 )
 PREVIEW_PX = 280
 LABEL_PX = 230
@@ -58,7 +58,9 @@ class CasesDialog(QDialog):
         self._previews = Latest(jobs, self, self._show_frame)
         self._specimens: dict[int, Specimen] = {}
         self.choices: dict[Specimen, Choice] = {}
-        self.list = QTreeWidget(columnCount=2, rootIsDecorated=False, itemsExpandable=False)
+        self.list = QTreeWidget(columnCount=2)
+        self.list.setRootIsDecorated(False)
+        self.list.setItemsExpandable(False)
         self.list.setAccessibleName("Reviewed findings")
         self.list.setHeaderLabels(["Model, and what it would learn from", "Your label"])
         self.list.header().setStretchLastSection(False)
@@ -127,8 +129,8 @@ class CasesDialog(QDialog):
         self.list.expandAll()
         self.preview.setVisible(any(one.frame is not None for one in self.choices))
         self.list.currentItemChanged.connect(self._select)
-        if groups:
-            self.list.setCurrentItem(next(iter(groups.values())).child(0))
+        if first := next((heading.child(0) for heading in groups.values()), None):
+            self.list.setCurrentItem(first)
         self._tally()
 
     def _state(self, study: Study, specimen: Specimen, chosen: object) -> None:

@@ -41,7 +41,7 @@ def export(
     progress: Progress,
     model_ids: Collection[str] = (),
 ) -> Outcome:
-    """Replace a series' rows for these models, or for all. A manifest never names a missing file."""
+    """Replace a series' rows for these models, or for all."""
     if (folder / NAME).exists():
         raise CapsightError(
             f"{folder} holds a manifest of its own. Name an empty folder, or the one that has a "

@@ -52,10 +52,11 @@ def specimens(review: Review, microns_per_px: float) -> Iterator[Specimen]:
                 yield make("breast", title=title, choices=TUMOUR, cut=cut)
             elif result.model == "invasive":
                 is_spot = ":hot spot:" in finding.id
+                kind = "hot spot" if is_spot else "region"
                 vouched = state is State.EDITED or is_spot
                 yield make(
                     "invasive",
-                    title=f"{state.capitalize()} {'hot spot' if is_spot else 'region'}, {size} {where}",
+                    title=f"{state.capitalize()} {kind}, {size} {where}",
                     choices=INVASION,
                     cut=partial(_squares, area, microns_per_px),
                     implied="other" if state is State.REJECTED else "invasive" * vouched,

@@ -45,7 +45,8 @@ def specimens(review: Review) -> Iterator[Specimen]:
             accepted, corrected = verdict.state.is_confirmed, bool(review.amendment(name).outlines)
             reviewed |= result.model == "nodule"
             if result.model == "petct" and not finding.caution:
-                title = f"{verdict.state.capitalize()} spot, {_about(finding, 'suv_max', 'SUVmax {:.1f}')}"
+                about = _about(finding, "suv_max", "SUVmax {:.1f}")
+                title = f"{verdict.state.capitalize()} spot, {about}"
                 cut = partial(_place, finding)
                 yield make("petct", title=title, choices=UPTAKE, cut=cut, accepted=accepted)
             elif result.model == "nodule" and accepted:
