@@ -69,6 +69,8 @@ class FindingRows(Cells):
         )
         experimental = bool(mark.origin and mark.origin.evidence == "experimental")
         notes = [*study.when_and_where(mark.key_frame), *["experimental"] * experimental]
+        if len({one.weights_sha256 for one in (mark.origin, study.origin) if one}) > 1:
+            notes.append("other weights")
         text = " · ".join(filter(None, [*notes, privacy.text(mark.comment)]))
         draw_line(painter, third, text, theme.MUTED, small=True)
 

@@ -79,7 +79,7 @@ class ZoomBar(QWidget):
         }
         fit = tool_button("Fit", lambda: workspace.pane.fit(), tip="The whole slide (0)")
         self.magnification = ElidedLabel(role="muted")
-        self.magnification.setFixedWidth(100)
+        self.magnification.setFixedWidth(116)
         self.rotation = slider("Rotation", -180, 180, 0)
         self.rotation.setFixedWidth(70)
         self.rotation.setPageStep(15)
@@ -111,7 +111,7 @@ class ZoomBar(QWidget):
             button.setEnabled(zoom is None or pane.bounded(zoom) == zoom)
             button.setChecked(zoom is not None and math.isclose(zoom, pane.zoom, rel_tol=0.01))
         at_1x = pane.zoom_for(1)
-        text = f"{pane.zoom / at_1x:.3g}×" if at_1x else f"{pane.zoom * 100:.3g}%"
+        text = f"at {pane.zoom / at_1x:.3g}×" if at_1x else f"at {pane.zoom * 100:.3g}%"
         self.magnification.setText(f"{text} enlarged" if pane.zoom > 1.05 else text)
         self.rotation.setValue(round(pane.rotation_deg))
         self.angle.setText(f"{round(pane.rotation_deg)}°")

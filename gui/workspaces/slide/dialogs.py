@@ -5,9 +5,9 @@ from dataclasses import replace
 from itertools import starmap
 from pathlib import Path
 
-from PySide6.QtCore import QCoreApplication, QStandardPaths, Qt
+from PySide6.QtCore import QCoreApplication, QSize, QStandardPaths, Qt
 from PySide6.QtGui import QImage, QPixmap
-from PySide6.QtWidgets import QDialog, QFileDialog
+from PySide6.QtWidgets import QDialog, QDialogButtonBox, QFileDialog
 
 from core.errors import CapsightError
 from core.export.privacy import Veil
@@ -82,7 +82,7 @@ def show_attachments(host: Host, pane: Pane) -> None:
     if privacy.is_on():
         host.notify("The label and macro pictures are not shown while identity is hidden.")
         return
-    slide = pane.slide
+    slide, ratio = pane.slide, pane.devicePixelRatioF()
 
     def show(pictures: dict[str, QImage]) -> None:
         dialog = QDialog(pane)
@@ -91,16 +91,20 @@ def show_attachments(host: Host, pane: Pane) -> None:
         frames = []
         for name, picture in pictures.items():
             shown = label()
+            picture.setDevicePixelRatio(ratio)
             shown.setPixmap(QPixmap.fromImage(picture))
             frames.append(column(label(name.upper(), "heading"), shown, STRETCH))
         warning = label("These may identify the patient.", "warning")
-        dialog.setLayout(column(row(*frames, spacing=12), warning, margin=12))
+        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
+        buttons.rejected.connect(dialog.reject)
+        dialog.setLayout(column(row(*frames, spacing=12), row(warning, buttons), margin=12))
         dialog.open()  # Modal, so that it cannot stay on screen beside another slide.
 
     def read(progress: Progress) -> dict[str, QImage]:
         how = Qt.AspectRatioMode.KeepAspectRatio, Qt.TransformationMode.SmoothTransformation
+        room_px = QSize(*ATTACHMENT_PX) * ratio
         pictures = {name: rgb_image(slide.attachment(name)) for name in slide.attachments}
-        return {name: picture.scaled(*ATTACHMENT_PX, *how) for name, picture in pictures.items()}
+        return {name: picture.scaled(room_px, *how) for name, picture in pictures.items()}
 
     host.jobs.start(read, pane, Lane.READ, on_done=show)
 
