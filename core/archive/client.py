@@ -57,7 +57,7 @@ class Client(ABC):
 
     @abstractmethod
     def store(self, objects: Sequence["Dataset"]) -> Iterator[str]:
-        """For each in turn, why the archive did not take it; empty if it did."""
+        """For each in turn, why the archive did not take it, if so. All are of one SOP class."""
 
     @abstractmethod
     def test(self) -> str:

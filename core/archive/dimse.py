@@ -108,9 +108,7 @@ class DimseClient(Client):
                     raise DeclinedError(f"The archive did not send it all (status {code:04X}).")
 
     def store(self, objects: Sequence[Dataset]) -> Iterator[str]:
-        classes = dict.fromkeys(one.SOPClassUID for one in objects)
-        contexts = [build_context(one, _PLAIN) for one in classes]
-        left = len(objects)
+        contexts, left = [build_context(objects[0].SOPClassUID, _PLAIN)], len(objects)
         try:
             with associated(self.lines, "storage of this kind", contexts) as association:
                 for one in objects:

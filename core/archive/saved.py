@@ -96,7 +96,7 @@ class Archive:
 
     def _fault(self) -> str:
         if not self.name.strip() or not self.name.isprintable():
-            return "An archive needs a name."
+            return "An archive needs a name, of printable characters on one line."
         titles = self.ae_title, self.own_ae_title
         if not (self.is_web or all(one.strip() and _AE_TITLE.fullmatch(one) for one in titles)):
             return "A DICOM archive needs both AE titles: 1 to 16 ASCII characters, no backslash."
@@ -136,7 +136,9 @@ def saved_archives() -> list[Archive]:
         cause = f"{first['msg']}, at archives/{'/'.join(map(str, first['loc']))}."
     except (KeyError, TypeError):
         cause = 'It needs a "format" and a list of "archives".'
-    except (ValueError, ArchiveError) as error:
+    except ValueError as error:
+        cause = f"It is not JSON ({error})."
+    except ArchiveError as error:
         cause = str(error)
     raise ArchiveError(f"{file}: {cause}")
 

@@ -145,7 +145,7 @@ def search(
     _print_matches(
         _using(archive_name, "Searching", lambda client, _: client.search(query)),
         as_json,
-        ("STUDY_UID", "DATE", "PATIENT", "ID", "ACCESSION", "MODALITY", "OBJECTS", "DESCRIPTION"),
+        ("STUDY_UID", "DATE", "PATIENT", "ID", "ACCESSION", "MODALITY", "FILES", "DESCRIPTION"),
         lambda one: (
             *(one.uid, date(one.date), one.patient_name, one.patient_id, one.accession),
             *(one.modalities, one.objects, one.description),
@@ -159,7 +159,7 @@ def series(name: Name, study_uid: StudyUid, as_json: AsJson = False) -> None:
     _print_matches(
         _using(name, "Searching", lambda client, _: client.series(client.study(study_uid))),
         as_json,
-        ("SERIES_UID", "NUMBER", "MODALITY", "OBJECTS", "DESCRIPTION"),
+        ("SERIES_UID", "NUMBER", "MODALITY", "FILES", "DESCRIPTION"),
         lambda one: (one.uid, one.number, one.modality, one.objects, one.description),
     )
 
@@ -321,4 +321,6 @@ def _print_table(rows: Sequence[Sequence[object]]) -> None:
     texts = [["" if cell is None else str(cell) for cell in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*texts, strict=True)]
     for row in texts:
-        typer.echo("  ".join(map(set_cell_size, row, widths)).rstrip())
+        line = "  ".join(map(set_cell_size, row, widths)).rstrip()
+        # A pipe on Windows, or a cron job, may lack the letters of a name.
+        typer.echo(line.encode(sys.stdout.encoding, "replace").decode(sys.stdout.encoding))

@@ -71,7 +71,7 @@ class EditorDialog(QDialog):
         self.test_button = button("Test connection", self._test)
         self.remove_button = button("Remove…", self._ask_to_remove)
         self.save_button = button("Save", self._save, "primary")
-        ends = self.test_button, self.remove_button, STRETCH, button("Close", self.reject)
+        ends = self.test_button, self.remove_button, STRETCH, button("Cancel", self.reject)
         buttons = row(*ends, self.save_button)
         self.setLayout(column(self._form, STRETCH, self.activity, buttons, margin=16, spacing=10))
         self.save_button.setDefault(True)
@@ -117,6 +117,8 @@ class EditorDialog(QDialog):
             typed = texts["address"].partition("://")[0].lower()
             if typed not in (scheme, scheme.replace("https", "http")):
                 raise CapsightError("The address is of another protocol than the one chosen.")
+            if texts.get("user") == "":
+                raise CapsightError("A password needs a user.")
             return Archive(**texts, token="secret" in applying and "user" not in applying), secret
         except CapsightError as error:
             self.activity.fail(error)

@@ -54,13 +54,11 @@ class SearchDialog(QDialog):
             "Date",
             "Accession",
             "Modality",
-            "Objects",
+            "Files",
             "Description",
         )
         self.studies = Table("Studies", headings, _study_cells)
-        self.series = Table(
-            "Series", ("Series", "Modality", "Objects", "Description"), _series_cells
-        )
+        self.series = Table("Series", ("Series", "Modality", "Files", "Description"), _series_cells)
         self.series.setSelectionMode(Table.SelectionMode.ExtendedSelection)
         lists = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
         for table in (self.studies, self.series):

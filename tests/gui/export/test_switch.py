@@ -73,7 +73,7 @@ def test_the_switch_hides_identity_everywhere_and_brings_it_back(window, show, l
     if kind == "volume":
         workspace.show_beside(next(k for k in others if window.library.series[k].info.is_dicom))
         window.settle()
-        tags = TagBrowser(window.stage, workspace)
+        tags = TagBrowser(window.stage.host, workspace)
         tags.follow(workspace.lightbox.active)
     elif kind == "slide":
         corners = ((100, 100), (900, 100), (900, 900))
