@@ -88,7 +88,8 @@ class MainWindow(QWidget):
         )
         self.identity = self.header.identity
         self.job_bar = JobBar(self.jobs, self.models)
-        parts = self.header, self.browser, self.notices, self.stage, self.inspector, self.job_bar
+        middle_parts = self.worklist, self.notices, self.stage
+        parts = self.header, self.browser, *middle_parts, self.inspector, self.job_bar
         self.keyboard = Keyboard(self, parts, self.stage)
         self._actions = actions = keys.install(self.bindings(), self)
         self.open_menu.sources = [actions[one.label] for one in self.sources()]
