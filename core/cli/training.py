@@ -129,6 +129,7 @@ def evaluate(
             from core.training.plots import write_plots
         out.mkdir(parents=True, exist_ok=True)
     runtime = Runtime(models_for(weights), device, tell)
+    ModelStore(runtime.models.folder).card(model_id)  # Others may be borrowed, but not this one.
     with progress_bar("Reading") as progress:
         report = evaluate_model(recipe, recipe.rows(folder_for(model_id, data)), runtime, progress)
     for failure in report.failures:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -114,15 +115,16 @@ def _nifti(
 ) -> Iterator[File]:
     from core.export.nifti import map_nifti, mask_nifti
 
+    label_map = partial(mask_nifti, source=volume, weights=result.weights.values())
     for name, values in value_maps([result]).items():
         yield File(f"{_slug(name)}.nii.gz", map_nifti(values, volume))
     for name, masks in _by_name(result.overlays).items():
-        yield File(f"{result.model}-{_slug(name or 'mask')}.nii.gz", mask_nifti(masks, volume))
+        yield File(f"{result.model}-{_slug(name or 'mask')}.nii.gz", label_map(masks))
     for entry in entries:
         progress.check()
         for name, masks in _by_name(entry.finding.overlays).items():
             file_name = f"{_stem(entry)}-{_slug(name or 'mask')}.nii.gz"
-            yield File(file_name, mask_nifti(masks, volume), (entry.finding.id, name))
+            yield File(file_name, label_map(masks), (entry.finding.id, name))
 
 
 def _by_name(overlays: Sequence[Overlay]) -> dict[str, list[Mask]]:

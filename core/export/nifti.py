@@ -19,11 +19,12 @@ _LPS_TO_RAS = np.array([-1, -1, 1])
 _GZIP_HEAD = b"\x1f\x8b\x08\0\0\0\0\0\0\xff"
 
 
-def mask_nifti(masks: Sequence[Mask], source: Volume) -> bytes:
+def mask_nifti(masks: Sequence[Mask], source: Volume, weights: Iterable[str] = ()) -> bytes:
     """One label map: the masks' names count from 1 in the order met, and later masks lie on top.
 
     It is on the whole grid of `source` if that is regular, and otherwise on a regular grid round
     the masks. Masks of several phases give it a fourth axis with all of the source's phases.
+    Its description ends with the start of each hash in `weights`.
     """
     grid = source.geometry
     names = list(dict.fromkeys(mask.name for mask in masks))
@@ -59,6 +60,8 @@ def mask_nifti(masks: Sequence[Mask], source: Volume) -> bytes:
                     plane[rows, columns][block[index - slices.start]] = names.index(mask.name) + 1
                 yield plane
 
+    if hashes := " ".join(sha256[:8] for sha256 in weights):
+        remark += f"; weights {hashes}"
     header = _header(grid, source, phases, dtype, remark)
     return _gzip(header, planes(), grid.rows * grid.columns * dtype.itemsize)
 

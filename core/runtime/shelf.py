@@ -6,6 +6,7 @@ Each lies in `ID/DIGEST/`, as `train` wrote it, and the file `ID/chosen` names t
 import shutil
 import uuid
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 
 from core import BUNDLED_WEIGHTS
@@ -22,6 +23,11 @@ class Installed:
     folder: Path
     card: Card | None
     """`None` if it can no longer be read."""
+
+    @property
+    def day(self) -> str:
+        """When it was installed; empty if it has gone."""
+        return str(date.fromtimestamp(self.folder.stat().st_mtime)) if self.folder.exists() else ""
 
 
 class Shelf:

@@ -1,6 +1,7 @@
 """Which rows each network learns from, and which it is scored on."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold
@@ -8,14 +9,16 @@ from sklearn.model_selection import StratifiedGroupKFold
 from core.errors import CapsightError
 from core.training.examples import Examples, select
 from core.training.manifest import Side
-from core.training.patients import names_of
+from core.training.patients import names_of, people, rows_among
 from core.training.recipe import Recipe
+
+SHARED_IMAGES = "not a fair test, because patients in different folds have images in common"
 
 
 @dataclass(frozen=True)
 class Plan:
-    """Each array has a boolean for every row."""
-
+    persons: np.ndarray
+    """Each row's patient, where those who share an image are one. The others hold booleans."""
     learned: list[np.ndarray]
     """By network. The last is the one that is kept."""
     held_out: list[np.ndarray]
@@ -28,13 +31,28 @@ class Plan:
         return np.asarray(np.any(self.held_out, axis=0))
 
 
-def plan(recipe: Recipe, examples: Examples, persons: np.ndarray, seen: np.ndarray) -> Plan:
-    """`persons` are the rows' `people`.
-
-    Rows that the starting weights have `seen` are scored only if too few others can be.
-    """
+def plan(
+    recipe: Recipe, examples: Examples, inherited: Iterable[str], tell: Callable[[str], object]
+) -> Plan:
+    """`inherited` are the digests of the patients that the starting weights learned from."""
+    if recipe.settings["folds"] < 2:
+        raise CapsightError("Training needs at least two folds.")
+    persons = people(examples)
     _refuse_overlap(examples, persons)
-    examples, sides = {**examples, "patient": persons}, examples["side"]
+    joined = {**examples, "patient": persons}
+    if shared := set(persons[persons != examples["patient"]]):
+        names = names_of(examples, persons, shared)
+        if (examples["side"] == Side.TRAIN).all() and not has_enough(recipe, joined, 2):
+            tell(f"Too few patients are left to hold any out fairly: {names}.")
+            unfair = _divided(recipe, examples, rows_among(examples, inherited))
+            return replace(unfair, method=f"{unfair.method}; {SHARED_IMAGES}", unseen=False)
+        tell(f"Taken for one patient: {names}.")
+    return _divided(recipe, joined, rows_among(joined, inherited))
+
+
+def _divided(recipe: Recipe, examples: Examples, seen: np.ndarray) -> Plan:
+    """Rows that the starting weights have `seen` are scored only if too few others can be."""
+    sides = examples["side"]
     train = sides == Side.TRAIN
     if not train.any():
         raise CapsightError(f"Every row is held out: none has the split '{Side.TRAIN}'.")
@@ -56,7 +74,7 @@ def plan(recipe: Recipe, examples: Examples, persons: np.ndarray, seen: np.ndarr
     if known := len(set(examples["patient"][seen])):
         told = f"the starting weights had learned from {known} of these patients"
         method = f"{method}; {told}, who are not scored" if fair else f"Not a fair test: {told}"
-    return Plan(learned, held_out, method, fair or not known)
+    return Plan(examples["patient"], learned, held_out, method, fair or not known)
 
 
 def split_by_patient(recipe: Recipe, examples: Examples) -> list[np.ndarray]:
@@ -64,7 +82,7 @@ def split_by_patient(recipe: Recipe, examples: Examples) -> list[np.ndarray]:
     patients, strata = examples["patient"], recipe.strata(examples)
     count = min(recipe.settings["folds"], _fewest_patients(recipe, examples))
     if count < 2:
-        raise CapsightError("Training needs at least two folds and two patients.")
+        raise CapsightError("Training needs at least two patients.")
     # Balance patients, not images: a patient with many images would otherwise fill a fold alone.
     _, first, unit = np.unique(
         np.rec.fromarrays([patients, strata]), return_index=True, return_inverse=True

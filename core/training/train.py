@@ -17,7 +17,7 @@ from core.runtime.weights import to_bytes
 from core.training.checkpoints import Checkpoints, run_digest
 from core.training.examples import Examples, select
 from core.training.fit import fit
-from core.training.patients import names_of, patient_digests, people, rows_among
+from core.training.patients import patient_digests
 from core.training.recipe import Recipe, decided
 from core.training.splits import Plan, has_enough, plan, split_by_patient
 from core.training.tuning import Start, described
@@ -45,11 +45,9 @@ def train(
     """
     parent = start.card if start else None
     recipe = recipe.continuing(parent, examples) if parent else recipe.suited_to(examples)
-    given, examples = examples, {**examples, "patient": people(examples)}
-    if len(shared := examples["patient"][examples["patient"] != given["patient"]]):
-        tell(f"Taken for one patient: {names_of(given, examples['patient'], set(shared))}.")
     inherited = set(parent.trained_on if parent else ())
-    split = plan(recipe, given, examples["patient"], rows_among(examples, inherited))
+    split = plan(recipe, examples, inherited, tell)
+    given, examples = examples, {**examples, "patient": split.persons}
     scored = select(examples, split.scored)
     if not start and not has_enough(recipe, scored, 2):
         raise CapsightError("The held-out side needs at least two patients of each class.")
@@ -74,7 +72,7 @@ def train(
     trained_on, about = patient_digests(learned) | inherited, recipe.about
     calibrated_on = (
         patient_digests(select(given, split.scored))
-        if refitted
+        if refitted and recipe.headline == "auc"
         else set(parent.calibrated_on if parent else ())
     )
     if parent:

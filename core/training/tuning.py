@@ -13,7 +13,7 @@ from core.training.recipe import Recipe
 
 FOLDS = 3
 SETTINGS: Mapping[str, Mapping[str, Any]] = {
-    "nodule": {"steps": 300, "learning_rate": 3e-4},
+    "nodule": {"steps": 200, "learning_rate": 1e-4},
     "nodule-outline": {"steps": 100, "learning_rate": 4e-4},
     "nodule-detector": {"steps": 100, "learning_rate": 3e-4},
     "bleeding": {"steps": 200, "learning_rate": 3e-4},

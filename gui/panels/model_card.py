@@ -53,7 +53,7 @@ def card_html(page: QTextBrowser, card: "Card") -> str:
         element("h3", f"Evidence: {card.evidence}"),
         element("p", _standard(card)),
         _figures(measured) if measured else element("p", "Not evaluated."),
-        plots_html(page, [Plotted("Confusion", theme.ACCENT, one, card.labels) for one in curves]),
+        plots_html(page, [Plotted("Confusion", theme.ACCENT, one) for one in curves]),
         element("h3", "Images that it fits"),
         element("p", about.fits),
         element("h3", "Limits"),

@@ -44,7 +44,8 @@ class SiteActions(QObject):
 
         if Shelf().chosen() != self._models.runtime.models.homes:  # Chosen in another window.
             self._follow_choice()
-        dialog = ShelfDialog(Shelf(), self._stage.jobs, self._follow_choice, self._stage.window())
+        stage, follow = self._stage, self._follow_choice
+        dialog = ShelfDialog(Shelf(), stage.host.offered(), stage.jobs, follow, stage.window())
         dialog.open()
         return dialog
 

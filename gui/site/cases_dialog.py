@@ -9,7 +9,6 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QPixmap
 from PySide6.QtWidgets import (
     QDialog,
-    QDialogButtonBox,
     QFileDialog,
     QHeaderView,
     QLayout,
@@ -100,11 +99,13 @@ class CasesDialog(QDialog):
         else:
             self.patient.setParent(self)
             self.patient.hide()
-        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
-        buttons.addButton("&Export", QDialogButtonBox.ButtonRole.AcceptRole).setDefault(True)
-        buttons.accepted.connect(self.accept)
-        buttons.rejected.connect(self.reject)
-        end = row(self.status, buttons)
+        close, export = (
+            QPushButton("Close", autoDefault=False),
+            QPushButton("&Export", default=True),
+        )
+        close.clicked.connect(self.reject)
+        export.clicked.connect(self.accept)
+        end = row(self.status, close, export)
         end.setStretch(0, 1)
         return [label(EXPLANATION, wrap=True), row(self.list, self.preview), fields, end]
 

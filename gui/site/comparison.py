@@ -21,8 +21,9 @@ SEEN = (
     "learned from some of them."
 )
 DIFFERENT = (
-    "These figures cannot be compared: they come from different patients, and one set may be the "
-    "easier. Weights that are fine-tuned from the bundled ones are scored beside them."
+    "These figures cannot be compared: as far as the cards show, they come from different "
+    "patients, and one set may be the easier. Weights that are fine-tuned from the bundled ones "
+    "are scored beside them."
 )
 OWN, BUNDLED = "Your site's", "Bundled"
 
@@ -35,7 +36,7 @@ def comparison_html(page: QTextBrowser, own: Card, bundled: Card) -> str:
         same = ours and theirs and ours.cohort and ours.cohort == theirs.cohort
         verdict = _coloured(theme.WARNING, SEEN if same else DIFFERENT, "p")
     plotted = [
-        Plotted(name, colour, curves_of(measured), own.labels)
+        Plotted(name, colour, curves_of(measured))
         for name, colour, measured in ((OWN, theme.FINDING, ours), (BUNDLED, theme.ACCENT, theirs))
         if measured
     ]

@@ -20,7 +20,6 @@ class Plotted(NamedTuple):
     name: str
     colour: str
     curves: Curves
-    labels: Sequence[str]
 
 
 def plots_html(page: QTextBrowser, models: Sequence[Plotted]) -> str:
@@ -104,7 +103,7 @@ def _calibration(models: Sequence[Plotted], painter: QPainter) -> None:
 
 
 def _confusion(model: Plotted, painter: QPainter) -> None:
-    first, last = model.labels[0], model.labels[-1]
+    first, last = "negative", "positive"  # A card's own word, such as "benign", may claim too much.
     _frame(painter, model.name, "Predicted", "Label", [(0.25, first, last), (0.75, last, first)])
     for row, counts in enumerate(model.curves.confusion or ()):
         for column, count in enumerate(counts):

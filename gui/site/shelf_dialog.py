@@ -1,6 +1,6 @@
 """Installing a site's weights, comparing them with the bundled ones, and choosing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
@@ -20,20 +20,27 @@ from gui.panels.sheet import Sheet, element
 from gui.site.comparison import comparison_html
 from gui.widgets import label, resize_within_screen, row, set_role
 
-HOW = "To add weights of your own, install the card (ID.json) that capsight-cli train wrote."
+HOW = "To add weights of your own, install the .json card that their training wrote."
 DAMAGED = "These weights can no longer be read. Remove them, and install them again."
 CHOSEN = "Open results are worked out again. Reviewed findings stay as they were reviewed."
 
 
 class ShelfDialog(Sheet):
     def __init__(
-        self, shelf: Shelf, jobs: JobRunner, changed: Callable[[], object], parent: QWidget
+        self,
+        shelf: Shelf,
+        offered: Iterable[str],
+        jobs: JobRunner,
+        changed: Callable[[], object],
+        parent: QWidget,
     ) -> None:
-        """`changed` is called whenever the weights in use may be others."""
+        """Starts on a model that is `offered`. `changed` hears that the weights may be others."""
         super().__init__("Your site's models", "", parent)
         self._shelf, self._jobs, self._changed, self._bundled = shelf, jobs, changed, ModelStore()
         ids = bundled_ids()
-        self._model_id = next((one for one in ids if shelf.installed(one)), ids[0])
+        self._model_id = next(
+            one for one in (*offered, *filter(shelf.installed, ids), *ids) if one in ids
+        )
         self._shown: Installed | None = None
         self.model = Choice("Model", self._show_model)
         self.weights = Choice("Weights", self._show_weights)
@@ -92,7 +99,7 @@ class ShelfDialog(Sheet):
         self.model.offer(titles, self._model_id)
         names: dict[object, str] = {None: "Bundled"}
         for one in self._shelf.installed(self._model_id):
-            names[one.folder] = f"Yours, {one.folder.name}"
+            names[one.folder] = ", ".join(filter(None, ("Yours", one.day, one.folder.name)))
         in_use, folder = chosen.get(self._model_id), shown.folder if shown else None
         names[in_use] += " (in use)"
         self.weights.offer(names, folder)

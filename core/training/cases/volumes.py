@@ -9,6 +9,7 @@ import numpy as np
 
 from core.analyses.findings import Finding
 from core.analyses.overlays import Mask
+from core.analyses.wording import location
 from core.errors import CapsightError
 from core.export.nifti import voxels_nifti
 from core.export.table import table
@@ -19,7 +20,7 @@ from core.review.case import State
 from core.review.decisions import RESCALED, Review, portable
 from core.training.cases.specimen import Cut, File, Source, Specimen
 
-SUSPICION = {"benign": "Benign, or not suspicious", "malignant": "Malignant, or suspicious"}
+SUSPICION = {"benign": "Not suspicious", "malignant": "Suspicious of malignancy"}
 UPTAKE = {"normal": "Not tumour", "tumour": "Tumour"}
 HEART = {"normal": "A normal heart", "diseased": "A diseased heart"}
 OUTLINE = {"right": "I have checked the outline"}
@@ -84,7 +85,7 @@ def _of_nodule(
 
 def _about(finding: Finding, measurement: str, form: str) -> str:
     size = finding.measurements.get(measurement)
-    place = "at {:.0f}, {:.0f}, {:.0f} mm".format(*finding.point_mm or ())
+    place = f"at {location(finding)}"
     return place if size is None else f"{form.format(size)} {place}"
 
 

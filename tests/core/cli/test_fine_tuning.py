@@ -116,6 +116,8 @@ def test_a_patient_on_both_sides_is_refused_by_name(tune, site, tmp_path, row, n
 def test_two_ids_with_one_image_share_a_fold(tune, site):
     ran = tune(site([*patients(range(4)), (1, "twin", "")]))
     assert (ran.card.evaluation.patients, "'p 1' = 'twin'" in ran.err) == (4, True)
+    copies = tune(site([(number % 2, f"p {number}", "") for number in range(4)])).card.evaluation
+    assert (copies.unseen, "not a fair test" in copies.method) == (False, True)
 
 
 def test_an_interrupted_run_resumes_to_the_same_weights(tune, site, tmp_path, monkeypatch):

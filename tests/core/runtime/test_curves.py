@@ -11,7 +11,11 @@ def test_an_earlier_card_gives_the_curves_that_its_scores_would():
     probabilities = random.random(700)
     abnormal, flagged = random.random(700) < probabilities**2, probabilities >= 0.3
     card = Evaluation(
-        **{"method": "", "images": 700, "patients": 2, "unseen": True, "baseline": ""},
+        method="",
+        images=700,
+        patients=2,
+        unseen=True,
+        baseline="",
         figures=Bootstrap(np.arange(700) % 2).classification(abnormal, probabilities, flagged),
         baseline_figures={},
         operating_points=operating_points(abnormal, probabilities),

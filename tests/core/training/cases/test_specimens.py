@@ -124,7 +124,8 @@ def test_an_episode_labels_no_frame_that_the_reader_has_not_judged(
     review.add_own(100)
     study = case.study()
     assert {one.frame: label for one, label in study.labelled()} == {
-        **{10: "normal", 30: "bleeding"},
+        10: "normal",
+        30: "bleeding",
         **dict.fromkeys((60, 70, 100), ""),
     }
     study.state(next(one for one in study.specimens if one.frame == 70), "bleeding")
