@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # The same relative layout holds in a checkout, an installed wheel and the bundle.
 _ROOT = Path(__file__).resolve().parent.parent

@@ -41,8 +41,8 @@ STORED_PROBABILITIES = {
     "cardiac": (0.09,),
     "cardiac-t1": (0.34,),
     "bleeding": (1.0,),
-    "invasive": (0.22,),
-    "breast": (0.99,),
+    "invasive": (0.6,),
+    "breast": (0.86,),
 }
 """What the bundled weights give the phantoms' first findings. New weights need new values."""
 STORED_NODULE_MM3 = 10270
@@ -184,11 +184,10 @@ def _openslide(folder: Path) -> str:
 def _slide_models(demo: Demo, runtime: Runtime) -> str:
     (x, y), seen = NEST_CENTRE_PX, []
     with _opened(demo.slide.path) as series:
-        # `invasive` is not taken in by the phantom, so it needs a low threshold to find anything.
-        for model_id, reach, threshold in (("invasive", 800, 0.1), ("breast", 160, None)):
+        for model_id, reach in (("invasive", 800), ("breast", 160)):
             corners = ((-1, -1), (1, -1), (1, 1), (-1, 1))
             region_px = tuple((x + reach * across, y + reach * down) for across, down in corners)
-            request = Request({"slide": series}, region_px=region_px, threshold=threshold)
+            request = Request({"slide": series}, region_px=region_px)
             result = ANALYSES[model_id].run(request, runtime)
             _require(result.status is Status.OK, result.reason)
             seen.append(_as_stored(model_id, result.findings))

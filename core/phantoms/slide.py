@@ -17,7 +17,7 @@ _GLASS, _EOSIN, _PALE_EOSIN, _NEST = (
     (244, 243, 245),
     (224, 140, 184),
     (243, 206, 224),
-    (176, 116, 180),
+    (205, 165, 205),
 )
 _COARSE = 4
 """Tissue is laid out at this reduction; cells are drawn at full size."""
@@ -62,7 +62,7 @@ def _section() -> np.ndarray:
     y, x = np.mgrid[:rows, :columns].astype(np.float32) * _COARSE
     tissue = 0.8 - np.hypot(2 * x / WIDTH_PX - 1, 2 * y / HEIGHT_PX - 1) + 0.06 * noise(110)
     from_nest = np.hypot(x - NEST_CENTRE_PX[0], y - NEST_CENTRE_PX[1]) / NEST_RADIUS_PX
-    nest = np.minimum(1 - from_nest + 0.12 * noise(30), 0.3 + 0.25 * noise(9))
+    nest = np.minimum(1 - from_nest + 0.12 * noise(30), 0.2 + 0.25 * noise(9))
     fat = (noise(90) > 0.7) & (from_nest > 1.4) & (tissue > 0.03)
     fibres = 0.5 + 0.3 * np.sin(7 * noise(45) + noise(6)) + 0.15 * noise(2)
     coarse = blend(np.full((rows, columns, 3), _PALE_EOSIN, np.float32), _EOSIN, fibres)
@@ -77,7 +77,7 @@ def _section() -> np.ndarray:
         radius = int(random.integers(22, 38))
         cv2.circle(picture, centre, radius, _GLASS, cv2.FILLED, cv2.LINE_AA)
         cv2.circle(picture, centre, radius, _EOSIN, 2, cv2.LINE_AA)
-    for share, size in ((0.012 * ((tissue > 0.01) & ~fat), (5, 2)), (0.11 * (nest > 0.03), (5, 4))):
+    for share, size in ((0.012 * ((tissue > 0.01) & ~fat), (5, 2)), (0.04 * (nest > 0.03), (6, 5))):
         centres = scatter(share)
         for centre, chance in zip(centres, random.random(len(centres)).tolist(), strict=True):
             colour = 70 + 50 * chance, 40 + 35 * chance, 125 + 35 * chance
