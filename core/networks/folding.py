@@ -35,5 +35,4 @@ def fold_layers(network: nn.Module) -> None:
     """Fold the norm of every `Sequential` of convolution, norm and ReLU."""
     for layer in list(network.modules()):
         if isinstance(layer, nn.Sequential) and isinstance(layer[-1], nn.ReLU):
-            layer[0] = fuse_conv_bn_eval(layer[0], layer[1])  # type: ignore[type-var, arg-type]
-            layer[1] = nn.Identity()
+            layer[0] = fuse_conv_bn_eval(layer[0], layer.pop(1))  # type: ignore[type-var, arg-type]

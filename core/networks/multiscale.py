@@ -19,6 +19,8 @@ DARK_LEVEL = 24.0
 PEAK_CELLS = 4
 """A frame scores the mean of its hottest cells, so a tiny bleed counts as much as a pool."""
 OUTSIDE_LOGIT = -20.0
+PIXELS_A_ROW = 8
+"""Of the colour transform's matrix product: one pixel's three values would leave SIMD idle."""
 
 
 class ParallelKernels(nn.Module):
@@ -77,10 +79,10 @@ class Block(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         branches = self.branches(self.entry_norm(self.entry(x)))
+        if self.folded:
+            return self.reduce(torch.cat([self.mix(branches), self.skip(x)], 1))
         # Sliced, not strided: oneDNN crashes on the gradient of a strided 1×1 of three channels.
         skipped = self.skip(x[..., ::2, ::2] if self.strided else x)
-        if self.folded:
-            return self.reduce(torch.cat([self.mix(branches), skipped], 1))
         mixed = self.mix_norm(self.mix(self.branch_norm(branches)))
         return self.reduce_norm(self.reduce(mixed + self.skip_norm(skipped)))
 
@@ -88,6 +90,7 @@ class Block(nn.Module):
         """Fold four of the five norms, the last into the `readers` of this block's output."""
         assert isinstance(self.branches, ParallelKernels)
         self.branches = self.branches.folded()
+        self.skip.stride = (1 + self.strided,) * 2
         absorb_norm(self.mix, self.branch_norm)
         mix_scale, mix_shift = scale_and_shift(self.mix_norm)
         skip_scale, skip_shift = scale_and_shift(self.skip_norm)
@@ -116,9 +119,10 @@ class MultiScaleFCN(Network):
         self.label = nn.Conv2d(widths[-1], 2, 1)
         # Brightness, red over green, and green over blue: blood hardly shows in raw channels.
         matrix = torch.tensor([[0.8, 0.8, 0.8], [8.0, -8.0, 0.0], [0.0, 6.0, -6.0]])
+        matrix = torch.block_diag(*[matrix] * PIXELS_A_ROW)
         self.register_buffer("colour_matrix", matrix, persistent=False)
         shift = torch.tensor([-2.4 * math.log(100), -3.0, -1.5])  # Mucosa comes out near zero.
-        self.register_buffer("colour_shift", shift, persistent=False)
+        self.register_buffer("colour_shift", shift.repeat(PIXELS_A_ROW), persistent=False)
         axis = torch.linspace(-1, 1, size // HEAT_STRIDE)
         self.register_buffer("outside", axis[:, None].hypot(axis) > 1, persistent=False)
 
@@ -131,7 +135,10 @@ class MultiScaleFCN(Network):
         """For the `log_light` of frames, or of crops whose side is a multiple of 32."""
         # Neither folded nor in half precision: colour is a small difference of large numbers.
         with torch.autocast(logs.device.type, enabled=False):
-            x = functional.linear(logs, self.colour_matrix, self.colour_shift).permute(0, 3, 1, 2)
+            x = functional.linear(
+                logs.reshape(-1, 3 * PIXELS_A_ROW), self.colour_matrix, self.colour_shift
+            )
+        x = x.view(logs.shape).permute(0, 3, 1, 2)
         if torch.is_autocast_enabled(x.device.type):
             x = x.to(torch.get_autocast_dtype(x.device.type))
         features = []
@@ -157,7 +164,7 @@ class MultiScaleFCN(Network):
 
 def log_light(frames: Tensor) -> Tensor:
     """Blood multiplies the light, so in logarithms it adds the same on any mucosa."""
-    return frames.to(torch.float32, copy=True).add_(DARK_LEVEL).log_()
+    return frames.to(torch.float32, copy=True).add_(DARK_LEVEL - 1).log1p_()  # Quicker than log.
 
 
 def peak(heat: Tensor) -> Tensor:

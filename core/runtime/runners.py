@@ -26,6 +26,8 @@ class Runner:
         for module in self._network.modules():
             if isinstance(module, nn.Conv2d):
                 module.to(device.dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+            elif isinstance(module, nn.Conv3d | nn.Linear):
+                module.to(device.dtype)
         if device.type == "cpu":
             keep_freed_memory()
             fuse_convolutions(self._network)

@@ -1,8 +1,23 @@
 import copy
 
 import torch
+from torch.nn import functional
 
-from core.networks.unet import AnyContrastUNet, UNet
+from core.networks.unet import QUANTILES, AnyContrastUNet, UNet, _knots_below, from_cells, to_cells
+
+
+def test_cells_are_in_the_order_that_the_weights_learned():
+    slices, blocks = torch.randn(2, 3, 4, 6), torch.randn(2, 3, 4, 6, 8)
+    assert torch.equal(to_cells(slices), functional.pixel_unshuffle(slices, 2))
+    assert torch.equal(to_cells(blocks)[:, 8 + 0b110], blocks[:, 1, 1::2, 1::2, ::2])
+    assert torch.equal(from_cells(to_cells(blocks)), blocks)
+
+
+def test_ranks_count_ties_and_the_ends_as_searchsorted_does():
+    torch.manual_seed(0)
+    knots = torch.randint(40, (3, QUANTILES)).sort().values.float()
+    pixels = torch.arange(-1, 42, 0.5).repeat(3, 1)
+    assert torch.equal(_knots_below(knots, pixels), torch.searchsorted(knots, pixels))
 
 
 def test_folding_keeps_the_function():
