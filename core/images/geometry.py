@@ -71,12 +71,12 @@ class StackGeometry:
         """Each slice's position along `normal`."""
         return self.origins_mm @ self.normal
 
-    @property
+    @cached_property
     def pixel_spacing_mm(self) -> tuple[float, float]:
         """Between rows, then between columns."""
         return float(np.linalg.norm(self.row_step_mm)), float(np.linalg.norm(self.column_step_mm))
 
-    @property
+    @cached_property
     def slice_spacing_mm(self) -> float:
         """The usual distance between slices, or the thickness of a lone one."""
         gaps = np.diff(self.depths_mm)
@@ -93,6 +93,11 @@ class StackGeometry:
         for first in np.flatnonzero(equal[1:] & equal[:-1]):
             wide[first : first + 3] = False
         return tuple(Gap(int(index), float(steps[index])) for index in np.flatnonzero(wide))
+
+    @cached_property
+    def to_plane(self) -> np.ndarray:
+        """(3, 2): from a move in LPS millimetres to one in rows and columns."""
+        return np.linalg.pinv(np.stack([self.row_step_mm, self.column_step_mm]))
 
     @property
     def centre_mm(self) -> np.ndarray:
@@ -113,8 +118,7 @@ class StackGeometry:
         depths, knots = points_mm @ self.normal, self._knots_mm @ self.normal
         below = np.clip(np.searchsorted(knots, depths) - 1, 0, len(knots) - 2)
         slices = below + (depths - knots[below]) / (knots[below + 1] - knots[below])
-        to_plane = np.linalg.pinv(np.stack([self.row_step_mm, self.column_step_mm]))
-        in_plane = (points_mm - self._origin_at(slices)) @ to_plane
+        in_plane = (points_mm - self._origin_at(slices)) @ self.to_plane
         return np.concatenate([slices[..., None], in_plane], axis=-1)
 
     def contains(self, point_mm: ArrayLike) -> bool:

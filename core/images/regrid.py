@@ -74,14 +74,13 @@ def resample(
     steps_mm = np.stack([target.row_step_mm, target.column_step_mm])
     drift_mm = np.abs(steps_mm @ geometry.normal) @ target.shape[1:]
     aligned = drift_mm < SAME_VOXEL * geometry.slice_spacing_mm * 4
-    to_plane = np.linalg.pinv(np.stack([geometry.row_step_mm, geometry.column_step_mm]))
-    (row_by_row, column_by_row), (row_by_column, column_by_column) = steps_mm @ to_plane
-    for plane, origin_mm in zip(result, target.origins_mm, strict=True):
+    (row_by_row, column_by_row), (row_by_column, column_by_column) = steps_mm @ geometry.to_plane
+    slices = _nearest(geometry.patient_to_index(target.origins_mm)[:, 0])
+    for plane, origin_mm, index in zip(result, target.origins_mm, slices, strict=True):
         if aligned:
-            index = _nearest(geometry.patient_to_index(origin_mm)[0])
             if not 0 <= index < len(values):
                 continue
-            row, column = (origin_mm - geometry.origins_mm[index]) @ to_plane
+            row, column = (origin_mm - geometry.origins_mm[index]) @ geometry.to_plane
             at = [
                 index,
                 _nearest(_ramp(row, rows, row_by_row, columns, row_by_column)),
@@ -120,7 +119,7 @@ def regular_cover(geometry: StackGeometry) -> StackGeometry:
         first_mm, last_mm = -gaps_mm[0] / 2, depths_mm[-1] + gaps_mm[-1] / 2
         even_mm = np.arange(first_mm + step_mm / 2, last_mm, step_mm)
     steps_mm = np.stack([geometry.row_step_mm, geometry.column_step_mm])
-    shifts_px = _nearest((geometry.origins_mm - geometry.origins_mm[0]) @ np.linalg.pinv(steps_mm))
+    shifts_px = _nearest((geometry.origins_mm - geometry.origins_mm[0]) @ geometry.to_plane)
     corner_mm = geometry.origins_mm[0] + shifts_px.min(axis=0) @ steps_mm
     rows, columns = np.ptp(shifts_px, axis=0) + geometry.shape[1:]
     origins_mm = corner_mm + even_mm[:, None] * geometry.normal

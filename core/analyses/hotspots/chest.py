@@ -127,7 +127,13 @@ def _thick_tissue(hu: np.ndarray, cage: np.ndarray) -> np.ndarray:
     """What a disc as wide as a ventricle covers in soft tissue, and a margin for its beating."""
     hu = cv2.medianBlur(hu.astype(np.float32), 3)
     tissue = (hu > LEAST_TISSUE_HU) & (hu < MOST_TISSUE_HU) & cage
-    centres = ndimage.distance_transform_edt(tissue, CELL_MM) >= HEART_RADIUS_MM
+    centres = _depths_mm(tissue) >= HEART_RADIUS_MM
     if not centres.any():
         return centres
-    return ndimage.distance_transform_edt(~centres, CELL_MM) <= HEART_RADIUS_MM + 8
+    return _depths_mm(~centres) <= HEART_RADIUS_MM + 8
+
+
+def _depths_mm(inside: np.ndarray) -> np.ndarray:
+    return CELL_MM * cv2.distanceTransform(
+        inside.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE
+    )

@@ -45,7 +45,7 @@ _chests: WeakKeyDictionary[Volume, tuple[StackGeometry, int, Chest | None]] = We
 
 class Listing:
     def __init__(self, analysis: Analysis, request: Request, progress: Progress) -> None:
-        self._analysis, self._request = analysis, request
+        self._analysis, self._request, self._progress = analysis, request, progress
         self._stored = options.volume_in(request, "pet")
         self._no_suv = why_no_suv(self._stored)
         self.pet, self._to_native = (
@@ -57,12 +57,16 @@ class Listing:
         )
         self._chest = _chest_of(self.ct) if self.ct and self.is_aligned else None
         self._least_suv = float(self._chosen()["least_suv"])
-        self._survey = Survey(
+        self.remarks = [remark for remark, applies in self._remarks().items() if applies]
+
+    @property
+    def _survey(self) -> Survey:
+        """Not kept: it refers back here, and the cycle would hold on to both scans."""
+        return Survey(
             *(self.pet, self._chest, self._least_suv, self._threshold_suv),
             lambda peak: self._corrected(self._id(peak.index)),
-            progress,
+            self._progress,
         )
-        self.remarks = [remark for remark, applies in self._remarks().items() if applies]
 
     @property
     def obstacle(self) -> str | None:

@@ -38,7 +38,9 @@ class CubicScan:
         if not len(readable):
             raise CapsightError("No slice of this scan could be read.")
         rows, columns = (max(1, round(side / voxel_mm)) for side in sides_mm)
-        shrunk = np.stack([_shrunk(volume.voxels[0, index], rows, columns) for index in readable])
+        shrunk = np.empty((len(readable), rows, columns), np.uint8)
+        for plane, index in zip(shrunk, readable, strict=True):
+            plane[:] = _shrunk(volume.voxels[0, index], rows, columns)
         depths_mm = np.arange(stack.depths_mm[0], stack.depths_mm[-1] + voxel_mm / 2, voxel_mm)
         places = np.interp(depths_mm, stack.depths_mm[readable], np.arange(len(readable)))
         reach = max(1.0, voxel_mm / stack.slice_spacing_mm)

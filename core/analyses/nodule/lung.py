@@ -19,6 +19,7 @@ SLICES_TRIED = 32
 MASK_CELL_MM = 4.0
 AERATED_HU, EMPTY_HU, BODY_HU = -400, -985, -200
 LEAST_LUNG_ML = 50.0
+RIM_CELLS = 4
 
 
 def lung_mask(volume: Volume) -> Mask:
@@ -32,22 +33,36 @@ def lung_cells(levels: np.ndarray) -> np.ndarray:
     air = levels < to_level(AERATED_HU)
     body = largest_part(np.stack([_without_thin_parts(one) for one in levels > to_level(BODY_HU)]))
     # Between a front and a back wall too, because a narrow field of view cuts the side ones off.
-    air &= _between(body, 1) | np.stack([scipy.ndimage.binary_fill_holes(~plane) for plane in air])
+    walled = _between(body, 1)
+    air &= walled | np.stack([_cut_off_from_edge(plane) for plane in air])
     # The gut and the room hold pure air, which lung does not.
     spongy = air & (levels > to_level(EMPTY_HU))
     parts, _ = scipy.ndimage.label(np.stack([_without_thin_parts(plane) for plane in spongy]))
     sizes = np.bincount(parts.ravel(), minlength=2)
     # A couch's foam is as light as lung and as well enclosed, but not by the patient.
-    flanked = _between(body, 1) | _between(body, 2)
+    flanked = walled | _between(body, 2)
     within = np.bincount(parts[flanked], minlength=len(sizes)) > sizes / 2
     sizes_ml = (sizes * within)[1:] * MASK_CELL_MM**3 / 1000
     kept = 1 + np.flatnonzero(sizes_ml > max(LEAST_LUNG_ML, sizes_ml.max() / 12))
-    return scipy.ndimage.binary_dilation(np.isin(parts, kept), iterations=4, mask=air)
+    lung = np.isin(parts, kept)
+    for _ in range(RIM_CELLS):
+        lung = air & _with_neighbours(lung)
+    return lung
+
+
+def _with_neighbours(inside: np.ndarray) -> np.ndarray:
+    """`binary_dilation`, several times as fast."""
+    grown = inside.copy()
+    for axis in range(inside.ndim):
+        source, target = np.moveaxis(inside, axis, 0), np.moveaxis(grown, axis, 0)
+        target[1:] |= source[:-1]
+        target[:-1] |= source[1:]
+    return grown
 
 
 def largest_part(inside: np.ndarray) -> np.ndarray:
     parts, _ = scipy.ndimage.label(inside)
-    return parts == 1 + np.bincount(parts.ravel(), minlength=2)[1:].argmax()
+    return parts == 1 + np.bincount(parts[inside], minlength=2)[1:].argmax()
 
 
 def shows_lung(volume: Volume) -> bool:
@@ -83,8 +98,16 @@ def _enclosed_lung_mm2(hu: np.ndarray) -> float:
 
 
 def _between(body: np.ndarray, axis: int) -> np.ndarray:
-    before = body.cumsum(axis)
-    return (before > 0) & (before < body.sum(axis, keepdims=True))
+    """From the first of `body` along that axis up to, but without, the last."""
+    places = np.arange(body.shape[axis]).reshape(-1, *[1] * (body.ndim - 1 - axis))
+    first = body.argmax(axis, keepdims=True)
+    last = body.shape[axis] - 1 - np.flip(body, axis).argmax(axis, keepdims=True)
+    return (places >= first) & (places < last * body.any(axis, keepdims=True))
+
+
+def _cut_off_from_edge(inside: np.ndarray) -> np.ndarray:
+    framed = np.pad(inside, 1, constant_values=True).view(np.uint8)
+    return cv2.floodFill(framed, None, (0, 0), (0,))[1][1:-1, 1:-1] > 0
 
 
 def _without_thin_parts(mask: np.ndarray) -> np.ndarray:
