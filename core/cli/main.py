@@ -12,6 +12,7 @@ from core.cli.manifest import manifest
 from core.cli.selftest import selftest
 from core.cli.training import evaluate, train
 from core.errors import CapsightError
+from core.runtime.allocator import seldom_collecting
 
 app = typer.Typer(
     help="Capsight without the window. Research use only: not a medical device.",
@@ -27,7 +28,8 @@ app.add_typer(archive)
 
 def main() -> None:
     try:
-        app()
+        with seldom_collecting():
+            app()
     except (CapsightError, OSError) as error:
         tell(error)
         sys.exit(1)

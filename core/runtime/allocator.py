@@ -1,9 +1,14 @@
-"""Keeping the memory of one batch for the next."""
+"""Spending less time on the upkeep of memory."""
 
+import atexit
 import ctypes
+import gc
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+OBJECTS_A_COLLECTION = 10_000
 
 
 def keep_freed_memory() -> None:
@@ -13,3 +18,16 @@ def keep_freed_memory() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(M_MMAP_THRESHOLD, 32 << 20)
         mallopt(M_TRIM_THRESHOLD, 128 << 20)
+
+
+@contextmanager
+def seldom_collecting() -> Iterator[None]:
+    """For a command. Searching torch's objects for garbage, as it loads and again at exit, would
+    take a quarter of a short analysis."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(OBJECTS_A_COLLECTION)
+    atexit.register(gc.freeze)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
