@@ -186,7 +186,8 @@ class BleedingRecipe(ClassifierRecipe):
         """Also the scores of each normal frame with a speck painted on it; NaN for the others."""
         outputs = self.predict(engine, examples)
         specked = np.full_like(outputs["scores"], np.nan)
-        for rows in torch.from_numpy(np.flatnonzero(~examples["abnormal"])).split(64):
+        normal = torch.from_numpy(np.flatnonzero(~examples["abnormal"]))
+        for rows in filter(len, normal.split(64)):
             frames = torch.from_numpy(examples["frame"])[rows].permute(0, 3, 1, 2) / 255
             painted = painting.paint_blood(frames, painting.blots(frames, *SPECK_PX), 0.25)
             shows = (_redness(painted) - _redness(frames)).amax((1, 2, 3)) > 2 * FAINTEST_VISIBLE
