@@ -92,13 +92,14 @@ class Output:
     def write(self, name: str, content: bytes | Iterable[bytes], key: str = "") -> None:
         """A file that is already as it should be is left alone. Raises `CapsightError`."""
         path = self.folder / name
-        if self._earlier.get(name) != key and not self.sources.holds(path):
+        is_source = self.sources.holds(path)
+        if self._earlier.get(name) != key and not is_source:
             with self._journal.open("a", encoding="ascii") as journal:
                 journal.write(f"{name} {key}\n")
                 if self._is_among_inputs:  # After a power cut it would be taken for a source.
                     journal.flush()
                     os.fsync(journal.fileno())
-        if name not in self._earlier or not _holds(path, content):
+        if is_source or name not in self._earlier or not _holds(path, content):
             self.sources.write(path, content)
         self._written[name] = key
 

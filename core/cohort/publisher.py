@@ -69,7 +69,7 @@ class Publisher:
 
     def _worklist(self, sha256: str) -> Iterator[bytes]:
         job = self._job
-        run = {"places_mm": job.places_mm, "microns_per_px": job.microns_per_px}
+        run: Record = {"places_mm": job.places_mm, "microns_per_px": job.microns_per_px}
         if not job.hide_identity:
             run["weights"] = asdict(job.weights)
         yield as_json({"format": WORKLIST_FORMAT, "findings": sha256, **run})[:-1].encode()

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -54,16 +55,22 @@ _CT = {
 def write_chest(ct_folder: Path, pet_folder: Path) -> None:
     hu = _anatomy(NODULES)
     write_stack(ct_folder, _scanned(hu, 2), CT_GRID, "Phantom chest CT", **_CT)
+    write_pet(pet_folder, _uptake(hu), PET_GRID, "Phantom chest PET", **_STUDY)
+
+
+def write_pet(
+    folder: Path, suv: np.ndarray, grid: StackGeometry, series: str, **attributes: Any
+) -> None:
     tracer = Dataset()
     tracer.RadiopharmaceuticalStartTime = "090000"
     tracer.RadionuclideTotalDose = DOSE_MBQ * 1e6
     tracer.RadionuclideHalfLife = HALF_LIFE_S
-    bq_per_ml = _uptake(hu) * DOSE_MBQ * 1e3 / WEIGHT_KG * 2 ** (-UPTAKE_S / HALF_LIFE_S)
+    bq_per_ml = suv * DOSE_MBQ * 1e3 / WEIGHT_KG * 2 ** (-UPTAKE_S / HALF_LIFE_S)
     write_stack(
-        pet_folder,
+        folder,
         np.rint(bq_per_ml / _PET_SLOPE).astype(np.uint16),
-        PET_GRID,
-        "Phantom chest PET",
+        grid,
+        series,
         Modality="PT",
         SeriesNumber=2,
         SeriesDate="20250101",
@@ -76,7 +83,7 @@ def write_chest(ct_folder: Path, pet_folder: Path) -> None:
         RadiopharmaceuticalInformationSequence=[tracer],
         RescaleSlope=_PET_SLOPE,
         RescaleIntercept=0,
-        **_STUDY,
+        **attributes,
     )
 
 

@@ -46,8 +46,8 @@ class WorklistBar(QFrame):
         self._visited: list[Row] = []
         self._own_models: Models | None = None
         self._where = ElidedLabel(role="muted")
-        self._earlier = tool_button("Previous", partial(self.step, -1), tip="Study (Ctrl+Up)")
-        self._later = tool_button("Next study", partial(self.step, 1), tip="Ctrl+Down")
+        self._earlier = tool_button("Previous", partial(self.step, -1), tip="Study (Ctrl+PgUp)")
+        self._later = tool_button("Next study", partial(self.step, 1), tip="Ctrl+PgDown")
         back = tool_button("Worklist", self.show_list, tip="Ctrl+L", role="link")
         layout = row(back, self._where, self._earlier, self._later, margin=2)
         layout.setStretchFactor(self._where, 1)
@@ -62,8 +62,8 @@ class WorklistBar(QFrame):
     def bindings(self) -> Sequence[Binding]:
         return (
             Binding(("Ctrl+L",), "Back to the worklist", self.show_list),
-            Binding(("Ctrl+Down",), "Next study of the worklist", partial(self.step, 1)),
-            Binding(("Ctrl+Up",), "Previous study of the worklist", partial(self.step, -1)),
+            Binding(("Ctrl+PgDown",), "Next study of the worklist", partial(self.step, 1)),
+            Binding(("Ctrl+PgUp",), "Previous study of the worklist", partial(self.step, -1)),
         )
 
     def ask(self) -> None:

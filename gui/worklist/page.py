@@ -98,7 +98,8 @@ class Page(QWidget):
             super().keyPressEvent(event)
 
     def _table(self) -> QTableView:
-        table = QTableView(showGrid=False, wordWrap=False, tabKeyNavigation=False)
+        table = QTableView(showGrid=False, wordWrap=False)
+        table.setTabKeyNavigation(False)
         table.setAccessibleName("Worklist")
         table.setModel(self.rows)
         table.setSelectionBehavior(table.SelectionBehavior.SelectRows)
@@ -139,7 +140,7 @@ class Page(QWidget):
             self._remarks.setText("")
             return
         top = selected.top
-        remarks = " ".join(filter(None, (selected.reason, top and top.caution)))
+        remarks = " ".join(filter(None, (selected.reason, top.caution if top else "")))
         where = f"Result {selected.number}" if privacy.is_on() else "  +  ".join(selected.sources)
         self._about.setText(where)
         self._remarks.setText(" ".join(said(selected, remarks).split()) or HINT)

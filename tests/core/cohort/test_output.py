@@ -1,0 +1,143 @@
+import json
+import os
+import shutil
+from contextlib import closing
+
+import numpy as np
+import pytest
+import SimpleITK
+
+from core import BUNDLED_WEIGHTS
+from core.cohort import job
+from core.cohort.output import Output
+from core.phantoms.cohort import write_patient
+
+pytestmark = pytest.mark.usefixtures("analysed")
+
+
+def test_a_second_run_analyses_and_rewrites_nothing(analyze, analysed, tree, out, contents):
+    analyze(tree)
+    before, written_ns = contents(out), (out / "2" / "hotspots-1.png").stat().st_mtime_ns
+    ran = analyze(tree)
+    assert (ran.status, len(analysed), contents(out)) == (0, 3, before)
+    assert (out / "2" / "hotspots-1.png").stat().st_mtime_ns == written_ns
+    assert "3 of 3 studies, 3 from an earlier run." in ran.err
+
+
+def test_only_what_changed_is_redone_and_what_is_gone_leaves(
+    analyze, analysed, tree, out, contents, tmp_path
+):
+    write_patient(tree / "p3", 3)
+    analyze(tree, "--format", "csv")
+    shutil.rmtree(tree / "p0")
+    times = {path: path.stat() for path in (tree / "p1").rglob("*.dcm")}
+    write_patient(tree / "p1", 1, suv=9)  # With the same sizes, and below the same times.
+    for path, status in times.items():
+        os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    (tree / "p2" / "ct" / "0005.dcm").unlink()
+    (out / "4" / "hotspots-1.png").write_bytes(b"edited")
+    (out / "notes.txt").write_text("The user's own")
+    analysed.clear()
+    ran = analyze(tree)
+    assert analysed == ["p1", "p2"]
+    assert ran.results[0]["findings"][0]["measurements"]["suv_max"] == pytest.approx(9, abs=0.01)
+    analyze(tree, out=tmp_path / "fresh")
+    assert contents(out) == contents(tmp_path / "fresh") | {"notes.txt": b"The user's own"}
+    assert len(list((out / ".capsight" / "shown").iterdir())) == 3
+
+
+def test_whatever_a_result_depends_on_redoes_it(analyze, analysed, tree, tmp_path, monkeypatch):
+    weights = tmp_path / "weights"
+    weights.mkdir()
+    card = json.loads((BUNDLED_WEIGHTS / "petct.json").read_text("utf-8"))
+    (weights / "petct.json").write_text(json.dumps(card))
+    changes = [
+        ("--set", "threshold_percent=50"),
+        ("--model", "hotspots"),
+        ("--at", "1,2,3"),
+        ("--mpp", "1"),
+        ("--format", "geojson"),
+        ("--hide-identity",),
+        ("--weights", weights),
+        ("--device", "cpu"),
+    ]
+    given = [tree / "p0"]
+    for number, change in enumerate([(), *changes], 1):
+        given += change
+        analyze(*given), analyze(*given)
+        assert len(analysed) == number, change
+    analysed.clear()
+    (weights / "petct.json").write_text(json.dumps(card | {"sha256": "0" * 64}))
+    analyze(*given)
+    monkeypatch.setattr(job, "__version__", "99")
+    analyze(*given)
+    assert len(analysed) == 2
+
+
+@pytest.mark.parametrize(("name", "companion"), [("a.mhd", "a.raw"), ("a.nii.gz", "a.json")])
+def test_a_file_that_is_read_along_counts(analyze, analysed, tmp_path, name, companion):
+    image = SimpleITK.GetImageFromArray(np.zeros((4, 8, 8), np.uint8))
+    SimpleITK.WriteImage(image, tmp_path / name)
+    analyze(tmp_path / name), analyze(tmp_path / name)
+    (tmp_path / companion).write_bytes(b" " * 256)
+    analyze(tmp_path / name)
+    assert len(analysed) == 2
+
+
+def test_damaged_kept_work_is_done_again(analyze, analysed, tree, out, contents):
+    analyze(tree)
+    before, (cut, flipped, _) = contents(out), (out / ".capsight" / "shown").iterdir()
+    cut.write_bytes(cut.read_bytes()[:100])
+    flipped.write_bytes(flipped.read_bytes().replace(b"Hot spot", b"Hot spat"))
+    assert analyze(tree).status == 0
+    assert (len(analysed), contents(out)) == (5, before)
+
+
+def test_a_drive_that_is_away_for_a_run_costs_no_work(analyze, analysed, tree, out, contents):
+    analyze(tree)
+    away = tree.rename(tree.with_name("away"))
+    assert analyze(tree).status == 1
+    assert set(contents(out)) == {"findings.json", "results.csv"}
+    away.rename(tree)
+    assert (analyze(tree).status, len(analysed)) == (0, 3)
+
+
+def test_the_files_of_a_run_that_kept_no_journal_go_too(analyze, tree, out, contents, tmp_path):
+    analyze(tree, "--format", "csv")
+    shutil.rmtree(out / ".capsight")
+    document = json.loads((out / "findings.json").read_bytes())
+    (outside := tmp_path / "outside.txt").touch()
+    document["results"][0]["files"] += ["../outside.txt", str(outside)]
+    (out / "findings.json").write_text(json.dumps(document))
+    (result,) = analyze(tree / "p0").results
+    assert set(contents(out)) == {"findings.json", "results.csv", *result["files"]}
+    assert outside.exists()
+
+
+@pytest.mark.parametrize("within", ["results", "."])
+def test_output_within_the_input_is_not_read(analyze, analysed, tree, within):
+    first, second = (analyze(tree, out=tree / within) for _ in range(2))
+    assert (second.status, second.results, len(analysed)) == (0, first.results, 3)
+
+
+def test_a_source_is_neither_replaced_nor_removed(analyze, tree, out):
+    analyze(tree)
+    mask = out / "hotspots-1-mask.nii.gz"
+    before = mask.read_bytes()
+    ran = analyze(tree / "p2", mask)
+    assert (ran.status, mask.read_bytes()) == (1, before)
+    assert "one of the files read" in ran.err and "mask" not in ran.results[0]["findings"][0]
+
+
+def test_a_study_in_the_output_folder_is_not_passed_over_in_silence(analyze, tree):
+    ran = analyze(tree, out=tree / "p2")
+    assert len(ran.results) == 2 and "It holds 12 other files." in ran.err
+
+
+def test_a_second_run_on_the_folder_is_refused(analyze, tree, out, contents):
+    analyze(tree)
+    before = contents(out)
+    with closing(Output(out, False)):
+        ran = analyze(tree / "p0")
+    assert (ran.status, contents(out)) == (1, before)
+    assert "Another run is writing" in ran.err
