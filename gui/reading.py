@@ -214,7 +214,9 @@ class Reading(QObject):
         fields = {**run.fields, "settings": recipe.settings, "amendments": amendments}
         inputs = self.casting.inputs(offer.terms)
         run.job = self.desk.jobs.start(
-            partial(self._models.run, analysis, inputs, run.place_mm, runtime=offer.runtime, **fields),
+            partial(
+                self._models.run, analysis, inputs, run.place_mm, runtime=offer.runtime, **fields
+            ),
             self,
             Lane.MODEL,
             title=analysis.title,

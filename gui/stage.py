@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from PySide6.QtCore import QTimer, Signal
+from PySide6.QtCore import QSize, QTimer, Signal
 from PySide6.QtWidgets import QLineEdit, QStackedWidget, QWidget
 
 from core.analyses.findings import Result
@@ -83,6 +83,7 @@ class Stage(QStackedWidget):
         self._first_image.timeout.connect(self._begin_once_shown)
         self.addWidget(welcome)
         self.addWidget(self.message)
+        self.currentChanged.connect(self.updateGeometry)
         jobs.progressed.connect(self._report_growth)
         library.changed.connect(self._catalogue_changed)
 
@@ -94,6 +95,10 @@ class Stage(QStackedWidget):
     def is_idle(self) -> bool:
         drawn = not self.workspace or self.workspace.is_idle()
         return drawn and not (self.is_opening or self._work_changed.isActive())
+
+    def minimumSizeHint(self) -> QSize:
+        """Of the page on show alone: the others have the whole window when their turn comes."""
+        return (self.currentWidget() or self.message).minimumSizeHint()
 
     def shown(self) -> Sequence[SeriesInfo]:
         if self.workspace:
