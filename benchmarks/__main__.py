@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.harness import HEADER, IS_LINUX, ROOT, apart, table_line
+from benchmarks.harness import HEADER, IS_LINUX, ROOT, table_line
 
 SECTIONS = {
     "networks": "Networks",
@@ -34,19 +34,15 @@ SECTIONS = {
 PAGE = ROOT / "docs" / "performance.md"
 
 
-def device() -> str:
+def hardware() -> str:
     from core.runtime.device import choose_device
 
-    return choose_device("auto").description
-
-
-def hardware() -> str:
     named = IS_LINUX and re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     cores = len(os.sched_getaffinity(0)) if IS_LINUX else os.cpu_count()
     return (
         f"Hardware: {cores} cores of {named[1] if named else platform.machine()}, "
         f"{psutil.virtual_memory().total / 2**30:.0f} GiB, {platform.system()}, "
-        f"Python {platform.python_version()}. Networks run on: {apart(device)}."
+        f"Python {platform.python_version()}. Networks run on: {choose_device().description}."
     )
 
 

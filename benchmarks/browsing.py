@@ -1,12 +1,6 @@
-"""Browsing the generated 100,000 × 80,000 slide in a 1920 × 1080 window.
+"""Browsing the generated 100,000 × 80,000 slide in a 1920 × 1080 window."""
 
-Needs a display: `xvfb-run -a -s "-screen 0 1920x1080x24" python -m benchmarks.browsing [--brief]`.
-"""
-
-import resource
-import subprocess
-import sys
-import tempfile
+import os
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -16,12 +10,12 @@ import openslide
 from PySide6.QtCore import QEventLoop, QPointF, Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
-from benchmarks.harness import Row, print_table
+from benchmarks import studies
+from benchmarks.harness import Row, peak_mb, report, reset_peak
 from core.analyses.findings import Result, Status
 from core.analyses.overlays import Heatmap
 from core.review.annotations import Annotation, Shape, as_points
 from gui import theme
-from gui.main import has_display
 from gui.models import Models
 from gui.preferences import Preferences
 from gui.responsiveness import share_interpreter
@@ -32,7 +26,7 @@ FRAME_S = 1 / 60
 BEAT_MS = 2
 ANNOTATIONS = 5000
 TISSUE_PX = (30_000, 5000), (70_000, 75_000)
-SHARE = 0.25 if "--brief" in sys.argv else 1
+FRAMES, JUMPS = 120, 40
 
 
 class Beats(QTimer):
@@ -53,10 +47,8 @@ class Beats(QTimer):
         self._longest_s = max(self._longest_s, self._at - before)
 
 
-def generated_slide() -> Path:
-    """In another process, which leaves torch and the writing out of this one's memory."""
-    script = "from benchmarks.slides import *; SLIDE.exists() or write_slide(SLIDE); print(SLIDE)"
-    return Path(subprocess.check_output([sys.executable, "-c", script], text=True).strip())
+def row(task: str, ours_ms: float, target: float) -> Row:
+    return Row(task, ours_ms, "ms", peak_mb=peak_mb(), target=target, target_mb=1000)
 
 
 def wait_ms(is_done: Callable[[], object]) -> float:
@@ -69,10 +61,10 @@ def wait_ms(is_done: Callable[[], object]) -> float:
 
 def frame_ms(move: Callable[[float], object]) -> float:
     """The 95th percentile of a move and its repaint, 60 times a second while tiles load."""
-    frames, times_s = round(240 * SHARE), []
-    for number in range(frames):
+    times_s = []
+    for number in range(FRAMES):
         start = time.perf_counter()
-        move(number / frames)
+        move(number / FRAMES)
         QApplication.processEvents()
         times_s.append(time.perf_counter() - start)
         wait_ms(lambda due=start + FRAME_S: time.perf_counter() > due)
@@ -84,15 +76,15 @@ def pan_and_zoom(view: Pane, scene: str, rotation_deg: float = 0) -> Iterator[Ro
         view.zoom_by(0.012 * 80 ** (1 - abs(2 * done - 1)) / view.zoom, QPointF(700, 500))
 
     view.look_at(QPointF(35_000, 15_000), 0.2, rotation_deg)
-    yield Row(f"Pan{scene}", frame_ms(lambda _: view.pan_by(0.01, 0.02)), "ms", target="16 ms")
+    yield row(f"Pan{scene}", frame_ms(lambda _: view.pan_by(0.01, 0.02)), 16)
     view.look_at(QPointF(50_000, 40_000), 0.012)
-    yield Row(f"Zoom{scene}", frame_ms(zoom), "ms", target="16 ms")
+    yield row(f"Zoom{scene}", frame_ms(zoom), 16)
 
 
 def jumps(view: Pane, path: Path, beats: Beats) -> Iterator[Row]:
     """To unseen tissue at 2× to 40×. The peer only reads those pixels, and draws nothing."""
     random, ours_ms, regions = np.random.default_rng(0), [], []
-    for zoom in np.geomspace(0.05, 1, round(40 * SHARE)).tolist():
+    for zoom in np.geomspace(0.05, 1, JUMPS).tolist():
         wait_ms(lambda: not view.tiles.is_reading)
         for key in view.tiles.cache.keys() - {view.pyramid.top}:
             del view.tiles.cache[key]
@@ -101,18 +93,19 @@ def jumps(view: Pane, path: Path, beats: Beats) -> Iterator[Row]:
         wait_ms(lambda: view.is_sharp)
         ours_ms.append(1000 * (time.perf_counter() - start))
         regions.append((view.visible_px, zoom))
-    stall_ms, peer_ms = beats.take_stall_ms(), []
+    stall_ms, held_mb, peer_ms = beats.take_stall_ms(), peak_mb(), []
     with openslide.OpenSlide(path) as slide:
         for seen, zoom in regions:
             start, level = time.perf_counter(), slide.get_best_level_for_downsample(1 / zoom)
             size = (seen.size() / slide.level_downsamples[level]).toSize().toTuple()
             slide.read_region(seen.topLeft().toPoint().toTuple(), level, size)
             peer_ms.append(1000 * (time.perf_counter() - start))
+    reset_peak()
     beats.take_stall_ms()
     for name, percentile in (("median", 50), ("95th percentile", 95)):
         ours, peer = (float(np.percentile(each, percentile)) for each in (ours_ms, peer_ms))
-        yield Row(f"A new view is sharp, {name}", ours, "ms", "OpenSlide read", peer, "150 ms")
-    yield Row("Longest stall while jumping", stall_ms, "ms", target="50 ms")
+        yield Row(f"A new view is sharp, {name}", ours, "ms", "OpenSlide read", peer, held_mb, 150)
+    yield Row("… the longest stall", stall_ms, "ms", peak_mb=held_mb, target=50)
 
 
 def crowd(window: MainWindow, view: Pane) -> None:
@@ -128,8 +121,9 @@ def crowd(window: MainWindow, view: Pane) -> None:
     wait_ms(lambda: window.is_idle)
 
 
-def rows(scratch: Path) -> Iterator[Row]:
-    path, application = generated_slide(), QApplication([])
+def rows() -> Iterator[Row]:
+    path, application = studies.slide(), QApplication([])
+    scratch = Path(os.environ["XDG_DATA_HOME"])
     theme.apply(application)
     window = MainWindow(Preferences(scratch / "window.ini"), Models({}), scratch / "work.sqlite")
     window.resize(1920, 1080)
@@ -142,24 +136,17 @@ def rows(scratch: Path) -> Iterator[Row]:
     first_ms = wait_ms(lambda: stage.workspace and stage.workspace.view.visible_tiles)
     view = stage.workspace.view
     first_ms += wait_ms(lambda: view.is_sharp)
-    yield Row("First view, from opening the file to sharp", first_ms, "ms", target="500 ms")
+    yield row("From opening to a sharp first view", first_ms, 500)
     wait_ms(lambda: window.is_idle)
-    yield Row("Longest stall while opening", beats.take_stall_ms(), "ms", target="50 ms")
+    yield row("… the longest stall", beats.take_stall_ms(), 50)
     yield from jumps(view, path, beats)
-    yield from pan_and_zoom(view, ", a frame")
+    yield from pan_and_zoom(view, ", 95th percentile of a frame")
     yield from pan_and_zoom(view, ", turned by 30°", 30)
-    yield Row(
-        "Longest stall while panning and zooming", beats.take_stall_ms(), "ms", target="50 ms"
-    )
+    yield row("… the longest stall", beats.take_stall_ms(), 50)
     crowd(window, view)
     yield from pan_and_zoom(view, f", with a heatmap and {ANNOTATIONS:,} annotations")
-    peak_kb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    yield Row("Peak memory, with the peer's reads", peak_kb / 1024, "MB", target="1,000 MB")
     window.close()
 
 
 if __name__ == "__main__":
-    if not has_display():
-        sys.exit(__doc__)
-    with tempfile.TemporaryDirectory() as folder:
-        print_table(rows(Path(folder)))
+    report(rows, needs_display=True)

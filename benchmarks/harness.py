@@ -29,6 +29,8 @@ DATA = Path(os.environ.get("CAPSIGHT_TEST_DATA", ROOT.parent / "shared" / "data"
 SAMPLES = DATA / "samples"
 GENERATED = Path(tempfile.gettempdir(), "capsight-benchmarks")
 CLI = Path(sys.executable).with_name("capsight-cli")
+INSTALLED = ROOT / "dist" / "capsight"
+NOT_BUILT = "`make bundle` has not made dist/capsight"
 HEADER = "| Task | Capsight | Peer | Ratio | Peak memory | Target |\n|---|---|---|---|---|---|"
 PRIVATE_FOLDERS = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "CAPSIGHT_CACHE_DIR")
 IS_LINUX = sys.platform == "linux"
@@ -111,7 +113,8 @@ def table_line(*cells: str) -> str:
 def _amount(value: float, unit: str) -> str:
     if unit == "ms" and value >= 1000:
         value, unit = value / 1000, "s"
-    return f"{value:,.0f} {unit}" if value >= 100 else f"{value:.3g} {unit}"
+    number = f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+    return number + unit if unit.startswith("×") else f"{number} {unit}"
 
 
 def reset_peak() -> None:

@@ -1,8 +1,8 @@
 """Writing and reading outlines on the sample chest CT, beside the libraries' own ways."""
 
 import io
-import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import highdicom as hd
@@ -11,7 +11,8 @@ import pydicom
 import SimpleITK as sitk
 from pydicom.sr.codedict import codes
 
-from benchmarks.harness import DATA, Row, median_seconds, print_table
+from benchmarks.harness import SAMPLES, Row, measure, private_folders, report, timed
+from benchmarks.reporting import review
 from core.analyses.findings import Finding, Result, Status
 from core.analyses.overlays import Mask
 from core.export.dicom.report import structured_report
@@ -25,8 +26,8 @@ from core.review.case import Case
 NODULES = 20
 
 
-def rows(scratch: Path) -> Iterator[Row]:
-    folder = DATA / "samples" / "chest-ct"
+def written(scratch: Path) -> Iterator[Row]:
+    folder = SAMPLES / "chest-ct"
     series = scan([folder]).series[0]
     volume = series.open()
     ball = np.linalg.norm(np.indices((9, 31, 31)).T / (4, 15, 15) - 1, axis=-1).T <= 1
@@ -42,9 +43,6 @@ def rows(scratch: Path) -> Iterator[Row]:
     )
     case = Case(series, volume, (Result("nodule", (series.info,), Status.OK, findings=findings),))
 
-    def milliseconds(work) -> float:
-        return 1000 * median_seconds(work, repeats=3)
-
     def highdicom_seg() -> None:
         files = (one.file.path for one in series.instances)
         images = [pydicom.dcmread(path, stop_before_pixels=True) for path in files]
@@ -56,21 +54,28 @@ def rows(scratch: Path) -> Iterator[Row]:
         identity = hd.UID(), 1, hd.UID(), 1, "Peer", "Peer", "1", "1"
         hd.seg.Segmentation(images, labels, "BINARY", described, *identity).save_as(io.BytesIO())
 
+    ours = measure(lambda: mask_nifti(masks[:1], volume))
     lone = sitk.GetImageFromArray((labels == 1).view(np.uint8))
-    ours = milliseconds(lambda: mask_nifti(masks[:1], volume))
-    peer = milliseconds(lambda: sitk.WriteImage(lone, scratch / "mask.nii.gz"))
-    yield Row("Write a nodule's mask on the whole grid", ours, "ms", "SimpleITK", peer)
-    ours, peer = milliseconds(lambda: segmentation(case)), milliseconds(highdicom_seg)
-    yield Row(f"Write a SEG of {NODULES} nodules", ours, "ms", "highdicom's Segmentation", peer)
+    peer = measure(lambda: sitk.WriteImage(lone, scratch / "mask.nii.gz"))
+    yield timed("Write a nodule's NIfTI mask", ours, "SimpleITK", peer)
+    ours, peer = measure(lambda: segmentation(case), 3), measure(highdicom_seg, 3)
+    yield timed(f"Write a SEG of {NODULES} nodules", ours, "highdicom", peer)
     (path := scratch / "seg.dcm").write_bytes(segmentation(case))
-    ours = milliseconds(lambda: read_mask_file(path, series, volume))
+    ours = measure(lambda: read_mask_file(path, series, volume), 3)
     joined = {"combine_segments": True, "skip_overlap_checks": True}
-    peer = milliseconds(lambda: hd.seg.segread(path).get_volume(**joined))
-    yield Row("Read that SEG", ours, "ms", "highdicom", peer)
-    ours = milliseconds(lambda: structured_report(case))
-    yield Row(f"Write an SR of {NODULES} nodules", ours, "ms", target="under 3 s")
+    peer = measure(lambda: hd.seg.segread(path).get_volume(**joined), 3)
+    yield timed("… read it", ours, "highdicom", peer)
+    many = review(series, volume, 10 * NODULES)
+    yield timed(f"Write a SEG of {10 * NODULES} nodules", measure(lambda: segmentation(many), 1, 0))
+    for count, one in ((NODULES, case), (10 * NODULES, many)):
+        cost = measure(partial(structured_report, one), 1)
+        yield timed(f"Write an SR of {count} nodules", cost, target=3000)
+
+
+def rows() -> Iterator[Row]:
+    with private_folders() as scratch:
+        yield from written(scratch)
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        print_table(rows(Path(scratch)))
+    report(rows)

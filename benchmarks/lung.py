@@ -1,50 +1,25 @@
-"""Outlining, searching and following nodules: `python -m benchmarks.lung`.
+"""Outlining, searching and following nodules, with the series open and the networks loaded."""
 
-The scan is the sample chest CT, interpolated to 300 slices. Each repeat has a fresh `Volume`, so
-nothing is answered from memory.
-"""
-
-import resource
 from collections.abc import Iterator
-from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import SimpleITK as sitk
 import torch
 from scipy import ndimage
 
-from benchmarks.harness import DATA, Row, median_seconds, print_table
+from benchmarks import studies
+from benchmarks.harness import SAMPLES, Cost, Row, apart, measure, report, timed
+from benchmarks.studies import NODULE_MM
 from core.analyses.analysis import Request
 from core.analyses.nodule.grid import LEVEL_HU, LOWEST_HU
 from core.analyses.nodule.search import CORE_PX, SEARCH_ID, TILE_PX
 from core.analyses.registry import ANALYSES
-from core.images.geometry import PointMm, StackGeometry
-from core.images.volume import Volume
-from core.readers.catalogue import scan
+from core.images.geometry import PointMm
 from core.readers.series import OpenSeries
 from core.runtime.runtime import Runtime
 
-SLICES = 300
-NODULE_MM = (57.2, 84.9, -115.6)
-
-
-def thin_sliced(volume: Volume) -> Volume:
-    places = np.linspace(0, volume.geometry.shape[0] - 1.001, SLICES)
-    hu = volume.voxels[0]
-    planes = [
-        (hu[int(at)] * (1 - at % 1) + hu[int(at) + 1] * (at % 1)).astype("i2") for at in places
-    ]
-    origins_mm = volume.geometry.index_to_patient(np.outer(places, (1, 0, 0)))
-    return Volume(
-        np.stack(planes)[None], replace(volume.geometry, origins_mm=origins_mm), "CT", "HU"
-    )
-
-
-def as_image(hu: np.ndarray, geometry: StackGeometry) -> sitk.Image:
-    image = sitk.GetImageFromArray(hu)
-    image.SetSpacing((*geometry.pixel_spacing_mm[::-1], geometry.slice_spacing_mm))
-    image.SetOrigin(geometry.origins_mm[0].tolist())
-    return image
+MOST_MB = 3000
 
 
 def grow_region(image: sitk.Image) -> None:
@@ -78,33 +53,33 @@ def search_plainly(image: sitk.Image, network: torch.nn.Module) -> None:
             ndimage.maximum_filter(logits.numpy(), 3)
 
 
-def rows() -> Iterator[Row]:
-    series, runtime = scan([DATA / "samples" / "chest-ct"]).series[0], Runtime()
-    opened = series.open()
-    assert isinstance(opened, Volume)
-    volume = thin_sliced(opened)
+def peers(slices: int) -> tuple[Cost, Cost]:
+    image = sitk.Cast(studies.with_simpleitk(studies.chest_ct(slices)), sitk.sitkInt16)
+    search = partial(search_plainly, image, Runtime().engine(SEARCH_ID).reference)
+    return measure(partial(grow_region, image), 1, 0), measure(search, 1, 0)
+
+
+def scan_rows(slices: int, runtime: Runtime) -> Iterator[Row]:
+    ct = studies.opened(studies.chest_ct(slices))
 
     def run(*places_mm: PointMm, **partners: OpenSeries) -> None:
-        request = Request({"ct": OpenSeries(series.info, replace(volume)), **partners}, places_mm)
+        request = Request({"ct": studies.afresh(ct), **partners}, places_mm)
         assert ANALYSES["nodule"].run(request, runtime).findings
 
-    click_ms, search_s = 1000 * median_seconds(lambda: run(NODULE_MM)), median_seconds(run, 2)
-    paired_s = median_seconds(lambda: run(NODULE_MM, prior=OpenSeries(series.info, opened)), 1, 0)
-    peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    image, network = (
-        as_image(volume.voxels[0], volume.geometry),
-        runtime.engine(SEARCH_ID).reference,
-    )
-    grown_ms = 1000 * median_seconds(lambda: grow_region(image), 1, 0)
-    yield Row(
-        "Click to outline and score", click_ms, "ms", "SimpleITK region growing", grown_ms, "300 ms"
-    )
-    plain_s = median_seconds(lambda: search_plainly(image, network), 1, 0)
-    task, target = f"Search of {SLICES} slices, with outlines", "20 s; 2 s on a GPU"
-    yield Row(task, search_s, "s", "SimpleITK and eager float32, marks only", plain_s, target)
-    yield Row("First click with a prior, which registers the scans", paired_s, "s")
-    yield Row("Peak memory", peak_mb, "MB", target="3,000 MB")
+    grown, searched = apart(peers, slices)
+    task, ours = f"Click to outline and score, {slices:,} slices", measure(partial(run, NODULE_MM))
+    yield timed(task, ours, "SimpleITK region growing", grown, target=300)
+    task, peer = f"Search, with outlines, {slices:,} slices", "SimpleITK and eager float32"
+    yield timed(task, measure(run, 2), peer, searched, target=20_000, target_mb=MOST_MB)
+    paired = partial(run, NODULE_MM, prior=studies.opened(SAMPLES / "chest-ct"))
+    yield timed(f"First click with a prior to register, {slices:,} slices", measure(paired, 1, 0))
+
+
+def rows() -> Iterator[Row]:
+    runtime = Runtime()
+    for slices in (300, 1300):
+        yield from scan_rows(slices, runtime)
 
 
 if __name__ == "__main__":
-    print_table(rows())
+    report(rows)

@@ -1,15 +1,13 @@
-"""Reports and result folders on the real chest CT: `python -m benchmarks.reporting`."""
+"""Reports and result folders on the real chest CT."""
 
 import io
-import tempfile
-import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import DATA, Row, median_seconds, print_table
+from benchmarks.harness import SAMPLES, Cost, Row, measure, private_folders, report, timed
 from core.analyses.findings import Finding, Result, Status
 from core.analyses.overlays import Mask
 from core.analyses.wording import location, percent, quantity
@@ -65,33 +63,35 @@ def flowables(case: Case) -> None:
     SimpleDocTemplate(io.BytesIO()).build([LongTable(rows, [56] * 8, repeatRows=1)])
 
 
-def rows(folder: Path) -> Iterator[Row]:
-    series = scan([DATA / "samples" / "chest-ct"]).series[0]
+def saved(folder: Path) -> Iterator[Row]:
+    series = scan([SAMPLES / "chest-ct"]).series[0]
     volume = series.open()
     assert isinstance(volume, Volume)
-    few, many = review(series, volume, 5), review(series, volume, 5000)
 
-    def save(case: Case, kind: Format, hide_identity: bool = False) -> None:
-        saver, path = Saver(case, [], ModelStore(), hide_identity), folder / kind
-        (saver.file if kind.suffix else saver.folder)(kind, path, Progress())
+    def cost(case: Case, kind: Format, repeats: int = 1) -> Cost:
+        def save() -> None:
+            saver = Saver(case, [], ModelStore(), False)
+            (saver.file if kind.suffix else saver.folder)(kind, folder / kind, Progress())
 
-    def ms(case: Case, kind: Format, hide_identity: bool = False) -> float:
-        return 1000 * median_seconds(partial(save, case, kind, hide_identity), 3, 0)
+        return measure(save, repeats, 0)
 
-    start = time.perf_counter()
-    save(few, Format.PDF)
-    first_ms = 1000 * (time.perf_counter() - start)
-    yield Row("First PDF, 5 findings, loading its font", first_ms, "ms", target="3,000 ms")
-    yield Row("PDF, 5 findings", ms(few, Format.PDF), "ms", target="3,000 ms")
-    peer_ms = 1000 * median_seconds(partial(flowables, many), 1, 0)
-    peer = "ReportLab's LongTable, no pictures"
-    yield Row("PDF, 5,000 findings", ms(many, Format.PDF), "ms", peer, peer_ms, "3,000 ms")
-    yield Row("The same, identity hidden", ms(many, Format.PDF, True), "ms", target="3,000 ms")
-    yield Row("CSV, 5,000 findings", ms(many, Format.CSV), "ms")
-    yield Row("JSON, 5,000 findings", ms(many, Format.JSON), "ms")
-    yield Row("PNG of three views, each", ms(few, Format.PNG) / 5, "ms")
+    few = review(series, volume, 5)
+    yield timed("PDF of 5 findings: the first, with its font", cost(few, Format.PDF), target=3000)
+    yield timed("… a later one", cost(few, Format.PDF, 3), target=3000)
+    yield timed("PNG pictures of 5 findings", cost(few, Format.PNG, 3))
+    for count in (500, 5000):
+        many = review(series, volume, count)
+        for kind in (Format.CSV, Format.JSON):
+            yield timed(f"{kind.name} of {count:,} findings", cost(many, kind, 3))
+        ours, peer = cost(many, Format.PDF), measure(partial(flowables, many), 1, 0)
+        name = "ReportLab's `LongTable`, no pictures"
+        yield timed(f"PDF of {count:,} findings", ours, name, peer, target=3000)
+
+
+def rows() -> Iterator[Row]:
+    with private_folders() as scratch:
+        yield from saved(scratch)
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        print_table(rows(Path(scratch)))
+    report(rows)

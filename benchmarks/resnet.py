@@ -16,7 +16,7 @@ from core.training.examples import gather
 from core.training.metrics import Bootstrap
 from core.training.recipes.bleeding import source_weights
 from core.training.recipes.registry import RECIPES
-from core.training.train import split_by_patient
+from core.training.splits import split_by_patient
 
 IMAGENET_MEAN, IMAGENET_SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 

@@ -1,33 +1,35 @@
-"""A large review: `python -m benchmarks.reviewing`."""
+"""Large reviews in the window, and the cost of saving work."""
 
-import os
-import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
+from itertools import count
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import Row, median_seconds, print_table
+from benchmarks import studies
+from benchmarks.harness import SAMPLES, Row, apart, measure, private_folders, report, timed
 from core.analyses.findings import Finding, Result, Status
 from core.analyses.overlays import Contour
-from core.phantoms.demo import write_demo
 from core.readers.catalogue import scan
-from core.readers.series import Series
 from core.review.case import State
 from core.review.decisions import Answer, Review
+from core.review.measurements import Shape
+from core.review.notebook import DRAWINGS, Drawing
 from core.review.store import Store
 
 FINDINGS = 5_000
 CORNERS = 24
 
 
-def _save_review(series: Series, file: Path) -> None:
-    ring = 8 * np.exp(2j * np.pi * np.arange(CORNERS) / CORNERS)
+def save_review(slide: Path, file: Path, total: int) -> None:
+    series, ring = scan([slide]).series[0], 100 * np.exp(2j * np.pi * np.arange(CORNERS) / CORNERS)
     findings = []
-    for number in range(FINDINGS):
-        corners = (ring + 20 * complex(*divmod(number, 70)) + 20 + 20j).view(float).reshape(-1, 2)
+    for number in range(total):
+        corners = (
+            (ring + 300 * complex(*divmod(number, 250)) + 200 + 200j).view(float).reshape(-1, 2)
+        )
         polygon = tuple((x, y) for x, y in corners.round(1).tolist())
         sizes = {"area_mm2": 0.1, "long_axis_mm": 0.4}
         overlays = (Contour(corners),)
@@ -43,8 +45,7 @@ def _save_review(series: Series, file: Path) -> None:
                 review.decide(("invasive", finding.id), State.ACCEPTED)
 
 
-def rows() -> Iterator[Row]:
-    os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+def in_the_window(slide: Path, file: Path, total: int) -> list[Row]:
     from PySide6.QtWidgets import QApplication
 
     from gui import theme
@@ -55,35 +56,66 @@ def rows() -> Iterator[Row]:
     application = QApplication([])
     theme.apply(application)
     share_interpreter(application)
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        slide = write_demo(folder).slide.path
-        _save_review(scan([slide]).series[0], folder / "work.sqlite")
-        window = MainWindow(Preferences(folder / "window.ini"), None, folder / "work.sqlite")
-        window.resize(1366, 768)
-        window.show()
-        inspector = window.inspector
+    window = MainWindow(Preferences(file.with_name("window.ini")), None, file)
+    window.resize(1366, 768)
+    window.show()
+    inspector = window.inspector
 
-        def open_review() -> None:
-            window.close_studies()
-            window.open_paths([slide])
-            while len(inspector.findings.entries) < FINDINGS:
-                application.processEvents()
-                time.sleep(0.001)
-
-        def comment() -> None:
-            inspector.verdict.comment.insert("a")
-            application.processEvents()
-
-        task = f"Open a slide with {FINDINGS:,} reviewed findings"
-        yield Row(task, 1000 * median_seconds(open_review, 3), "ms", target="1,000 ms")
-        while not window.is_idle:
+    def wait(until: Callable[[], bool]) -> None:
+        while not until():
             application.processEvents()
             time.sleep(0.001)
-        inspector.step(1)
-        yield Row("Type and save a letter of a comment there", 1000 * median_seconds(comment), "ms")
-        window.close()
+
+    def open_review() -> None:
+        window.close_studies()
+        window.open_paths([slide])
+        wait(lambda: len(inspector.findings.entries) == total)
+
+    def comment() -> None:
+        inspector.verdict.comment.insert("a")
+        application.processEvents()
+
+    is_usual = total == FINDINGS
+    task, cost = (
+        f"Open a slide with {total:,} reviewed findings",
+        measure(open_review, 1 + 2 * is_usual, is_usual),
+    )
+    wait(lambda: window.is_idle)
+    inspector.step(1)
+    typed = timed("… type and save a letter of a comment", measure(comment), target=50)
+    window.close()
+    return [timed(task, cost, target=1000 if is_usual else None), typed]
+
+
+def saved_work(file: Path) -> Iterator[Row]:
+    series, store = scan([SAMPLES / "chest-ct"]).series[0], Store(file)
+    drawings = store.load(series.fingerprint()).records(DRAWINGS)
+    drawing, numbers = Drawing(Shape.LENGTH, ((0, 0, 0), (1, 2, 3)), (0, 0, 1), 0), count()
+
+    def change() -> None:
+        drawings.put(str(next(numbers)), drawing)
+
+    def save() -> None:
+        change()
+        store.flush()
+
+    def reopen() -> None:
+        store.load(series.fingerprint()).records(DRAWINGS)
+
+    yield timed("The window's wait for a change", measure(change, FINDINGS), target=1)
+    yield timed("From a change to the disk", measure(save, 20))
+    yield timed(f"Restore {FINDINGS:,} measurements of a CT", measure(reopen), target=1000)
+    store.close()
+
+
+def rows() -> Iterator[Row]:
+    with private_folders() as scratch:
+        for total in (FINDINGS, 10 * FINDINGS):
+            review = studies.slide(), scratch / f"{total}.sqlite", total
+            apart(save_review, *review)
+            yield from apart(in_the_window, *review)
+        yield from saved_work(scratch / "work.sqlite")
 
 
 if __name__ == "__main__":
-    print_table(rows())
+    report(rows, needs_display=True)

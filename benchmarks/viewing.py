@@ -1,27 +1,26 @@
 """Frame times of the radiology workspace at 1920 × 1080, from input event to finished paint.
 
-The peer is a bare pyqtgraph `ImageItem` fed by NumPy, with no text, crosshair or gap handling.
+One peer is ndv. The other is a bare pyqtgraph `ImageItem` fed by NumPy, with no text, crosshair or
+gap handling.
 """
 
-import os
 import time
 import tracemalloc
 from collections.abc import Callable, Iterator
-from itertools import chain
-from pathlib import Path
-
-os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
-
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import QEvent, QPoint, QPointF, Qt, qInstallMessageHandler
+from PySide6.QtCore import QEvent, QPoint, QPointF, Qt
 from PySide6.QtGui import QMouseEvent, QTransform, QWheelEvent
+from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QWidget
 from scipy.spatial.transform import Rotation
 
-from benchmarks.harness import Row, print_table
+from benchmarks import studies
+from benchmarks.harness import Cost, Row, peak_mb, report, reset_peak, timed
+from benchmarks.window import probed
 from core.analyses.findings import Finding, Result, Status
 from core.analyses.overlays import Marker, Mask
 from core.images.geometry import StackGeometry
@@ -38,10 +37,10 @@ from gui.workspaces.radiology.tools import AnyTool, Pen, Tool
 from gui.workspaces.radiology.workspace import RadiologyWorkspace
 
 SCREEN_PX = (1920, 1080)
-FRAMES = 60
+FRAMES, NDV_FRAMES = 60, 30
 LENGTH_MM, PIXEL_MM, SLAB_MM, BRUSH_MM = 325.0, 0.7, 20.0, 10.0
 PET_SHAPE = (100, 192, 192)
-TARGET = "≤ 16 ms"
+TARGET_MS = 16
 LEFT, NONE = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton
 PLAIN = Qt.KeyboardModifier.NoModifier
 
@@ -93,7 +92,7 @@ def nodules(grid: StackGeometry, count: int) -> tuple[Finding, ...]:
     return tuple(found)
 
 
-def frame_ms(step: Step) -> float:
+def a_frame(step: Step) -> Cost:
     """The 95th percentile. Nothing is warmed up but the first frame."""
     times = []
     for frame in range(FRAMES + 1):
@@ -101,7 +100,7 @@ def frame_ms(step: Step) -> float:
         step(frame)
         QApplication.processEvents()
         times.append(time.perf_counter() - start)
-    return float(np.percentile(times[1:], 95)) * 1e3
+    return Cost(float(np.percentile(times[1:], 95)), peak_mb())
 
 
 def wheel(view: QWidget) -> Step:
@@ -132,7 +131,8 @@ def ours(
     panes: int = 1,
     tool: AnyTool = Tool.WINDOW,
     findings: tuple[Finding, ...] = (),
-) -> float:
+) -> Cost:
+    reset_peak()
     host = Host()
     workspace = RadiologyWorkspace(host, ct)  # type: ignore[arg-type]
     lightbox = workspace.lightbox
@@ -144,11 +144,12 @@ def ours(
     lightbox.active.slab = Slab(projection, SLAB_MM) if projection else None
     workspace.resize(*SCREEN_PX)
     workspace.show()
+    QTest.qWaitForWindowExposed(workspace)
     workspace.image_grew(True)
     workspace.show_results([Result("any", (ct.info,), Status.OK, findings=findings)])
     lightbox.pen_mm, lightbox.pen_is_ball = BRUSH_MM, True
     QApplication.processEvents()
-    result = frame_ms(gesture(workspace.views[0]))
+    result = a_frame(gesture(workspace.views[0]))
     workspace.release()
     workspace.deleteLater()
     QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
@@ -162,7 +163,7 @@ def peer(
     reduce: Callable[..., np.ndarray] | None = None,
     pet: np.ndarray | None = None,
     windowing: bool = False,
-) -> float:
+) -> Cost:
     widget = pg.GraphicsLayoutWidget()
     box = widget.addViewBox(lockAspect=True)
     steps_mm = [LENGTH_MM / len(voxels), PIXEL_MM, PIXEL_MM]
@@ -188,6 +189,7 @@ def peer(
 
     widget.resize(*SCREEN_PX)
     widget.show()
+    QTest.qWaitForWindowExposed(widget)
     step(0)
     QApplication.processEvents()
 
@@ -195,34 +197,38 @@ def peer(
         step(frame)
         QApplication.processEvents()  # a scene asks for its repaint one turn of the loop later
 
-    result = frame_ms(step_and_paint)
+    result = a_frame(step_and_paint)
     widget.deleteLater()
     QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
     return result
 
 
-def rows(slices: int) -> Iterator[Row]:
+def stack_rows(slices: int) -> Iterator[Row]:
     voxels, uptake = noise((slices, 512, 512), np.int16), noise(PET_SHAPE, np.float32)
     ct, pet = series("CT", voxels), series("PT", uptake)
 
-    def row(task: str, ours_ms: float, peer_ms: float | None = None) -> Row:
-        return Row(f"{task}, {slices:,} slices", ours_ms, "ms", "pyqtgraph", peer_ms, TARGET)
+    by_ndv = probed("ndv_probe", studies.chest_ct(slices), NDV_FRAMES)
+
+    def row(task: str, cost: Cost, theirs: Cost | None = None, name: str = "pyqtgraph") -> Row:
+        return timed(f"{task}, {slices:,} slices", cost, name, theirs, target=TARGET_MS)
 
     yield row("Window", ours(ct, drag), peer(voxels, windowing=True))
-    for axis, plane in enumerate(Plane):
-        name = plane.name.lower()
-        yield row(f"Scroll {name}", ours(ct, wheel, plane), peer(voxels, axis))
-        for projection, reduce in ((Projection.MAXIMUM, np.max), (Projection.MEAN, np.mean)):
-            task = f"Scroll {name} {projection} of {SLAB_MM:g} mm"
-            yield row(task, ours(ct, wheel, plane, projection), peer(voxels, axis, reduce))
+    for axis, plane in ((0, Plane.AXIAL), (2, Plane.SAGITTAL)):
+        task, cost = f"Scroll {plane.name.lower()}", ours(ct, wheel, plane)
+        yield row(task, cost, Cost(by_ndv[str(axis)] / 1000), "ndv")
+        yield row(task, cost, peer(voxels, axis))
+    for projection, reduce in ((Projection.MAXIMUM, np.max), (Projection.MEAN, np.mean)):
+        cost = ours(ct, wheel, Plane.SAGITTAL, projection)
+        yield row(f"Scroll sagittal {projection} of {SLAB_MM:g} mm", cost, peer(voxels, 2, reduce))
+    tracemalloc.start()
+    ours(ct, drag, panes=4)
+    share = 1 + tracemalloc.get_traced_memory()[1] / voxels.nbytes
+    tracemalloc.stop()
+    yield Row(f"Arrays behind four panes, {slices:,} slices", share, "× the volume", target=1.5)
     yield row("Scroll axial PET/CT", ours(ct, wheel, pet=pet), peer(voxels, pet=uptake))
-    yield row("Scroll coronal PET/CT", ours(ct, wheel, Plane.CORONAL, pet=pet))
-    yield row("Drag the crosshair, three planes", ours(ct, drag, panes=3))
     yield row("Drag the crosshair, three planes of PET/CT", ours(ct, drag, pet=pet, panes=3))
     many = nodules(ct.image.geometry, 100)  # type: ignore[union-attr]
-    for plane in (Plane.AXIAL, Plane.CORONAL):
-        task = f"Scroll {plane.name.lower()} through 100 outlines"
-        yield row(task, ours(ct, wheel, plane, findings=many))
+    yield row("Scroll through 100 outlines", ours(ct, wheel, Plane.CORONAL, findings=many))
     task = f"Paint with a ball of {BRUSH_MM:g} mm"
     yield row(task, ours(ct, drag, tool=Pen.BRUSH, findings=many[:1]))
     tilted = series("CT", voxels, tilt_degrees=15)
@@ -232,28 +238,16 @@ def rows(slices: int) -> Iterator[Row]:
         "Scroll sagittal, stack turned 10° about each axis", ours(oblique, wheel, Plane.SAGITTAL)
     )
 
-    tracemalloc.start()
-    ours(ct, wheel, Plane.SAGITTAL, Projection.MEAN)
-    ours(ct, drag, panes=4)
-    extra = tracemalloc.get_traced_memory()[1] / voxels.nbytes
-    tracemalloc.stop()
-    yield Row(
-        f"Peak of arrays while viewing, {slices:,} slices", 1 + extra, "× volume", target="≤ 1.5×"
-    )
 
-
-def radiograph_rows() -> Iterator[Row]:
-    film = series("MG", noise((10, 4000, 4000), np.uint16)[:1])
+def rows() -> Iterator[Row]:
+    theme.apply(application := QApplication([]))
+    application.setQuitOnLastWindowClosed(False)
+    for slices in (130, 1300):
+        yield from stack_rows(slices)
+    film = series("MG", noise((10, 4000, 4000), np.uint16)[:1].copy())
     for task, tool in (("Window", Tool.WINDOW), ("Pan", Tool.PAN), ("Zoom", Tool.ZOOM)):
-        yield Row(f"{task}, 4,000 × 4,000 image", ours(film, drag, tool=tool), "ms", target=TARGET)
-
-
-def main() -> None:
-    qInstallMessageHandler(lambda *_: None)  # the offscreen platform remarks on every resize
-    application = QApplication([])
-    theme.apply(application)
-    print_table(chain(rows(130), rows(1300), radiograph_rows()))
+        yield timed(f"{task}, 4,000 × 4,000 image", ours(film, drag, tool=tool), target=TARGET_MS)
 
 
 if __name__ == "__main__":
-    main()
+    report(rows, needs_display=True)

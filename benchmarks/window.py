@@ -1,84 +1,77 @@
-"""Launch to first image, stalls while models run, and the cost of saved work.
-
-Needs a display: on a server, `xvfb-run -a -s "-screen 0 1920x1080x24" python -m benchmarks.window`.
-"""
+"""From launch to the first image, beside ndv, and from launch to each model's result."""
 
 import json
-import os
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Iterator
-from itertools import count
 from pathlib import Path
 
-from benchmarks.harness import DATA, Row, median_seconds, print_table
-from core.readers.catalogue import scan
-from core.review.measurements import Shape
-from core.review.notebook import DRAWINGS, Drawing
-from core.review.store import Store
-from gui.main import has_display
+from benchmarks import studies
+from benchmarks.harness import (
+    CLI,
+    INSTALLED,
+    NOT_BUILT,
+    SAMPLES,
+    Row,
+    measure_command,
+    private_folders,
+    report,
+    skipped,
+    timed,
+)
 
-SAMPLES = DATA / "samples"
-LAUNCHES = {
-    "chest CT": [SAMPLES / "chest-ct", "--at", "57.2,84.9,-115.6"],
-    "capsule video": [SAMPLES / "capsule-montage.mp4"],
-    "slide": [SAMPLES / "slides" / "cmu_small_region.svs"],
-}
-REPEATS = 3
-PRIVATE_FOLDERS = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "CAPSIGHT_CACHE_DIR")
-RECORDS = 5_000
-
-
-def launches(scratch: Path) -> Iterator[Row]:
-    for name, arguments in LAUNCHES.items():
-        waits_s, stalls_s = [], []
-        for _ in range(REPEATS):
-            command = [sys.executable, "-m", "benchmarks.window_probe", *map(str, arguments)]
-            environment = os.environ | dict.fromkeys(PRIVATE_FOLDERS, tempfile.mkdtemp(dir=scratch))
-            started_at = time.time()
-            report = json.loads(subprocess.check_output(command, env=environment))
-            waits_s.append(report["first_image_at"] - started_at)
-            stalls_s.append(report["stall_s"])
-        wait_ms = 1000 * statistics.median(waits_s)
-        yield Row(f"Launch to first image, {name}", wait_ms, "ms", target="under 1,000 ms")
-        during = "while torch loads and the model runs" if report["analysed"] else "no model"
-        task = f"Longest stall in {REPEATS} launches, {name} ({during})"
-        yield Row(task, 1000 * max(stalls_s), "ms", target="under 50 ms")
+LAUNCHES = 3
 
 
-def saved_work(scratch: Path) -> Iterator[Row]:
-    series, store = scan([SAMPLES / "chest-ct"]).series[0], Store(scratch / "work.sqlite")
-    drawings = store.load(series.fingerprint()).records(DRAWINGS)
-    drawing, numbers = Drawing(Shape.LENGTH, ((0, 0, 0), (1, 2, 3)), (0, 0, 1), 0), count()
-
-    def change() -> None:
-        drawings.put(str(next(numbers)), drawing)
-
-    def save() -> None:
-        change()
-        store.flush()
-
-    def reopen() -> None:
-        store.load(series.fingerprint()).records(DRAWINGS)
-
-    wait_ms = 1000 * median_seconds(change, RECORDS)
-    yield Row("The window's wait for a change", wait_ms, "ms", target="under 1 ms")
-    yield Row("From a change to the disk", 1000 * median_seconds(save, 20), "ms")
-    task = f"Recognise a CT and restore {RECORDS:,} measurements"
-    yield Row(task, 1000 * median_seconds(reopen), "ms", target="under 1,000 ms")
-    store.close()
+def probed(probe: str, *arguments: object) -> dict:
+    """What a probe prints, and its `wait_ms` for the first image."""
+    command = [sys.executable, "-m", f"benchmarks.{probe}", *map(str, arguments)]
+    with private_folders():
+        started_at = time.time()
+        found = json.loads(subprocess.check_output(command, timeout=120))
+    return found | {"wait_ms": 1000 * (found["first_image_at"] - started_at)}
 
 
-def rows() -> Iterator[Row]:
-    with tempfile.TemporaryDirectory() as scratch:
-        yield from launches(Path(scratch))
-        yield from saved_work(Path(scratch))
+def launches() -> Iterator[Row]:
+    click = "--at", ",".join(map(str, studies.NODULE_MM))
+    for name, path, options, has_peer in (
+        ("CT of 130 slices", studies.chest_ct(130), click, True),
+        ("CT of 1,300 slices", studies.chest_ct(1300), click, True),
+        ("capsule video", SAMPLES / "capsule-montage.mp4", (), False),
+        ("slide", studies.slide(), (), False),
+    ):
+        runs = [probed("window_probe", path, *options) for _ in range(LAUNCHES)]
+        wait_ms, held_mb = (
+            statistics.median(run[key] for run in runs) for key in ("wait_ms", "first_image_mb")
+        )
+        peer_ms = None
+        if has_peer:
+            peer_ms = min(probed("ndv_probe", path, 0)["wait_ms"] for _ in range(2))
+        task = f"First image, {name}"
+        yield Row(task, wait_ms, "ms", "ndv", peer_ms, held_mb, target=1000)
+        during = "while torch loads and the model runs" if runs[0]["analysed"] else "after that"
+        stall_ms = 1000 * max(run["stall_s"] for run in runs)
+        task = f"… the longest stall {during}"
+        yield Row(task, stall_ms, "ms", peak_mb=runs[0]["peak_mb"], target=50)
+
+
+def results(program: Path, prefix: str = "", every: int = 1) -> Iterator[Row]:
+    """Until the window is idle with the first finding shown, has saved its picture, and exits."""
+    for job in list(studies.jobs())[::every]:
+        cost = measure_command(program, job.path, *job.options, "--screenshot", "window.png")
+        yield timed(f"{prefix}Result: {job.title}", cost)
+
+
+def rows() -> Iterator[Row | str]:
+    yield from launches()
+    yield from results(CLI.with_name("capsight"))
+    if INSTALLED.exists():
+        yield from results(INSTALLED / "capsight", "Installed. ", every=2)
+    else:
+        yield skipped("The installed build", NOT_BUILT)
 
 
 if __name__ == "__main__":
-    if not has_display():
-        sys.exit(__doc__)
-    print_table(rows())
+    report(rows, needs_display=True)

@@ -8,6 +8,7 @@ from unittest.mock import patch
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QImage
 
+from benchmarks.harness import peak_mb
 from gui import launch
 from gui.main import main
 from gui.window import MainWindow
@@ -32,13 +33,15 @@ class ProbedWindow(MainWindow):
         if self._first_image_at:
             self._stall_s = max(self._stall_s, time.perf_counter() - self._beat_at)
         elif self._shows_image():
-            self._first_image_at = time.time()
+            self._first_image_at, self._first_image_mb = time.time(), peak_mb()
         self._quiet = self._quiet + 1 if self.is_idle else 0
         if self._quiet > QUIET_BEATS:
             self._timer.stop()
             results = self.stage.reading.results if self.stage.reading else []
             report = {
                 "first_image_at": self._first_image_at,
+                "first_image_mb": self._first_image_mb,
+                "peak_mb": peak_mb(),
                 "stall_s": self._stall_s,
                 "analysed": any(result.status == "ok" for result in results),
             }
