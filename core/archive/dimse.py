@@ -106,6 +106,7 @@ class DimseClient(Client):
                         raise BrokenError
                 if code not in (0, _SOME_FAILED):
                     raise DeclinedError(f"The archive did not send it all (status {code:04X}).")
+                inbox.is_short |= bool(status.get("NumberOfFailedSuboperations"))
 
     def store(self, objects: Sequence[Dataset]) -> Iterator[str]:
         contexts, left = [build_context(objects[0].SOPClassUID, _PLAIN)], len(objects)

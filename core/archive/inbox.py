@@ -29,16 +29,14 @@ class Inbox:
         self, folder: Path, study: StudyRecord, series_uid: str, arrived: Callable[[], object]
     ) -> None:
         """What an earlier attempt left in `folder` is taken over if it is sound."""
-        self.folder, self._study, self._series_uid, self._arrived = (
-            folder,
-            study,
-            series_uid,
-            arrived,
-        )
+        self.folder, self._arrived = folder, arrived
+        self._study, self._series_uid = study, series_uid
         self.held: set[str] = set()
         """The objects' UIDs."""
         self.turned_away: set[str] = set()
         """What was wrong with the others."""
+        self.is_short = False
+        """The archive has said that it left some out, which it may not have listed either."""
         self._draft: IO[bytes] | None = None
         with on_disk(folder):
             folder.mkdir(exist_ok=True)

@@ -120,11 +120,18 @@ class _Transfer:
 
     def _verify(self) -> None:
         held, expected = self._counts()
-        if any(len(box.held) < self._expected[one] for one, box in self._inboxes.items()):
-            strays = _strays(self._inboxes.values())
-            raise ArchiveError(
-                f"The archive sent {held:,} of {expected:,} objects. {strays}".strip()
+        boxes = self._inboxes.items()
+        if short := [
+            one for one, box in boxes if box.is_short or len(box.held) < self._expected[one]
+        ]:
+            sent = f"sent {held:,} of {expected:,}" if held < expected else "could not send all"
+            numbers = ", ".join(map(str, sorted({one.number for one in short if one.number})))
+            words = (
+                f"The archive {sent} objects.",
+                _strays(self._inboxes.values()),
+                numbers and f"Incomplete: series {numbers}. Any others can be chosen alone.",
             )
+            raise ArchiveError(" ".join(filter(None, words)))
         everything = sum(len(box.held) for box in self._inboxes.values())
         uncounted = len(self._inboxes) == self._study.series and not all(
             one.objects for one in self._inboxes

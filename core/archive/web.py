@@ -136,10 +136,8 @@ class WebClient(Client):
         request = self._session.prepare_request(requests.Request("GET", f"{self._url}/studies"))
         request.url = f"{request.url}?PatientID={NOBODY}&limit=%31"
         with self._explaining(_NOT_WEB):
-            return self._session.send(request, timeout=limits.SILENCE_S).status_code not in (
-                400,
-                500,
-            )
+            reply = self._session.send(request, timeout=limits.SILENCE_S)
+        return reply.status_code not in (HTTPStatus.BAD_REQUEST, HTTPStatus.INTERNAL_SERVER_ERROR)
 
     def _pages(
         self, level: Level, keys: Row, fields: Sequence[str], most: int, known: int | None
@@ -176,6 +174,7 @@ class WebClient(Client):
         for url in [f"{series}/instances/{checked_uid(uid)}" for uid in only] or [series]:
             with self._explaining("The archive has no such series."), self._get(url) as reply:
                 reply.raise_for_status()
+                inbox.is_short |= reply.status_code == HTTPStatus.PARTIAL_CONTENT
                 kind, chunks = Message(), reply.iter_content(CHUNK_BYTES)
                 kind["Content-Type"] = reply.headers.get("Content-Type", "")
                 if not (boundary := kind.get_boundary()):

@@ -82,7 +82,8 @@ class SearchDialog(QDialog):
         privacy.switch.changed.connect(self._follow)
 
     def showEvent(self, event: QShowEvent) -> None:
-        self.chooser.reload()
+        if not self.activity.is_titled:  # A change of archive would cancel the retrieval.
+            self.chooser.reload()
         self._follow()
         (self.fields["name"] if self.chooser.chosen else self.chooser.add_button).setFocus()
 

@@ -20,7 +20,7 @@ def serve():
     """It gives no counts and no SOP classes, which the standard lets it leave out."""
     entity = AE("ORTHANC")
 
-    def serve(objects, services=(FIND, GET), sends=None, stores=lambda _: 0):
+    def serve(objects, services=(FIND, GET), sends=None, stores=lambda _: 0, fails=0):
         def find(event):
             level = event.identifier.QueryRetrieveLevel
             key = {"STUDY": "Study", "SERIES": "Series", "IMAGE": "SOP"}[level] + "InstanceUID"
@@ -29,8 +29,9 @@ def serve():
                 yield 0xFF00, match
 
         def get(_):
-            yield len(objects)
+            yield len(objects) + fails
             yield from ((0xFF00, one) for one in objects[:sends])
+            yield from [(0xFF00, study([1], Modality="MR")[0])] * fails  # It has no context.
 
         for service in services:
             entity.add_supported_context(service)
@@ -56,6 +57,13 @@ def test_a_c_get_that_leaves_some_out(serve, tmp_path):
     objects = study([3])
     with pytest.raises(ArchiveError, match="sent 2 of 3 objects"):
         fetch(serve(objects, sends=2), objects, tmp_path)
+    assert not scan([tmp_path]).series
+
+
+def test_an_archive_that_says_that_it_failed_on_an_object_which_it_did_not_list(serve, tmp_path):
+    objects = study([3])
+    with pytest.raises(ArchiveError, match="could not send all"):
+        fetch(serve(objects, fails=1), objects, tmp_path)
     assert not scan([tmp_path]).series
 
 

@@ -160,7 +160,7 @@ def holding(serve, tmp_path):
         counted = row(NumberOfSeriesRelatedInstances=len(objects)) if counts else {}
         lists = {
             "studies": [head | row(NumberOfStudyRelatedSeries=series)],
-            "series": [row(SeriesInstanceUID=first.SeriesInstanceUID) | counted],
+            "series": [row(SeriesInstanceUID=first.SeriesInstanceUID, SeriesNumber=7) | counted],
             "instances": [row(SOPInstanceUID=one.SOPInstanceUID) for one in objects],
         }
         archive, _ = serve(
@@ -194,6 +194,13 @@ def test_what_does_not_belong_is_not_filed(holding, tmp_path, counts):
     got = holding(objects, lambda: (parts(strays + right), PARTS), counts)
     assert "turned away" in got.remark
     assert [one.info.frames for one in scan([tmp_path]).series] == [3]
+
+
+def test_a_reply_that_says_it_is_partial_is_no_whole_study(holding, tmp_path):
+    objects = study([2])
+    with pytest.raises(ArchiveError, match=r"could not send all objects\. Incomplete: series 7"):
+        holding(objects, lambda: (parts(map(encoded, objects)), PARTS, 206), counts=False)
+    assert not scan([tmp_path]).series
 
 
 def test_a_list_of_series_that_was_cut_is_no_whole_study(holding):

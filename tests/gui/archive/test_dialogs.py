@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from PySide6.QtCore import QPoint, Qt
 
@@ -90,6 +92,11 @@ def test_cancel_and_a_retrieval_that_ends_unwatched(window, search, hospital, re
     dialog.retrieve_button.click()
     qtbot.waitUntil(lambda: relay.spent.is_set() and " of 12" in dialog.activity.message.text())
     assert not dialog.search_button.isEnabled() and window.jobs.titled
+    dialog.reject()
+    replace_archive(None, replace(archive, name="Other"))
+    window.archive.preferences.set_archive("Other")  # As the dialog for sending does.
+    window.archive.search()
+    assert window.jobs.titled and dialog.chooser.chosen == archive
     dialog.activity.cancel_button.click()
     window.settle()
     assert "Cancelled" in dialog.activity.message.text() and not window.library.series
