@@ -31,7 +31,7 @@ def manifest(
         typer.Option(help="State this of the model's accepted findings that have no label yet."),
     ] = "",
     patient: Annotated[
-        str, typer.Option(metavar="ID", help="Whose the files are that do not say so.")
+        str, typer.Option(metavar="ID", help="Whose the files are that name nobody yet.")
     ] = "",
 ) -> None:
     """Add the findings that were reviewed in the window to a folder of training cases."""
@@ -84,7 +84,10 @@ class _Run:
             if not (study.specimens or study.identity):
                 return False
             pseudonyms = Pseudonyms()
-            identity = pseudonyms.identity(series, study.identity, self.patient, self._models)
+            # In a folder of many patients, the one who is named must not take over the others.
+            is_known = study.identity and study.identity.key_id == pseudonyms.key_id
+            patient = "" if is_known and len(self.catalogue) > 1 else self.patient
+            identity = pseudonyms.identity(series, study.identity, patient, self._models)
             waiting = self._state_label(study)
             voted = any(one.model == "petct" for one in study.specimens)
             source = Source(image, self._ct(series, work) if voted else None, study.labelled())

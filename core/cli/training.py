@@ -38,7 +38,9 @@ def train(
     origin: Annotated[
         str | None,
         typer.Option(
-            "--from", metavar="DIR", help=f"Fine-tune the weights in DIR, or the '{BUNDLED}' ones."
+            "--from",
+            metavar="WEIGHTS",
+            help=f"Fine-tune '{BUNDLED}' weights, or those of a folder, a card or a weights file.",
         ),
     ] = None,
     validation: Annotated[
@@ -171,6 +173,12 @@ def _start(model_id: str, origin: str, out: Path) -> "Start":
     from core.runtime.vetting import vetted
     from core.training.tuning import Start
 
+    if (file := Path(origin)).is_file():
+        if file.name not in (names := (f"{model_id}.json", f"{model_id}.safetensors")):
+            raise typer.BadParameter(f"{file} is not {' or '.join(names)}", param_hint="--from")
+        origin = str(file.absolute().parent)
+    elif origin == model_id and not (file / f"{model_id}.json").exists():
+        origin = BUNDLED
     folder = weights_folder(origin, "--from")
     if folder.resolve() == out.resolve():
         raise typer.BadParameter("that would replace the starting weights", param_hint="--out")

@@ -86,9 +86,8 @@ def _origin(number: int, row: Row, made: list[Examples]) -> Examples:
 
     The digests know an image again, as a file or by its pixels. A blank one is nobody's.
     """
-    arrays = (array for one in made[:1] for array in one.values())
-    pixels = max(arrays, key=lambda array: array.nbytes, default=np.zeros(1))
-    is_blank = bool((pixels == pixels.flat[0]).all())
+    images = (next((a for a in one.values() if a.ndim > 1 and a.any()), None) for one in made)
+    pixels = next((one for one in images if one is not None and not _is_blank(one)), None)
     origin = {
         "patient": canonical(row.text("patient")),
         "named": row.text("patient"),
@@ -96,10 +95,17 @@ def _origin(number: int, row: Row, made: list[Examples]) -> Examples:
         "line": row.line,
         "row": number,
         "side": row.cells.get("split", Side.TRAIN.value),
-        "file_digest": "" if is_blank else _file_digest(row.path("image")),
-        "pixel_digest": "" if is_blank else hashlib.sha256(pixels.tobytes()).hexdigest()[:32],
+        "file_digest": "" if pixels is None else _file_digest(row.path("image")),
+        "pixel_digest": "" if pixels is None else hashlib.sha256(pixels.tobytes()).hexdigest()[:32],
     }
     return {name: np.array(value) for name, value in origin.items()}
+
+
+def _is_blank(image: np.ndarray) -> bool:
+    """One colour across the middle of its two longest axes. Its rim may be masked or padded."""
+    planes = np.moveaxis(image, np.argsort(image.shape)[-2:].tolist(), (0, 1))
+    middle = planes[tuple(slice(length // 4, length - length // 4) for length in planes.shape[:2])]
+    return bool((middle == middle[0, 0]).all())
 
 
 def _file_digest(path: Path) -> str:

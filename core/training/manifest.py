@@ -6,13 +6,14 @@ import math
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import lru_cache
 from pathlib import Path, PureWindowsPath
 
 from core.errors import CapsightError, UnreadableError
 from core.images.geometry import PointMm
+from core.training.patients import canonical
 
 REQUIRED_COLUMNS = ("image", "patient")
 DELIMITERS = ",;\t"
@@ -42,6 +43,8 @@ class Row:
     line: int
     cells: Mapping[str, str]
     """Those that are not blank, by lower-case column name."""
+    kin: Sequence["Row"] = field(default=(), compare=False, repr=False)
+    """All of its patient's rows in the manifest."""
 
     def fault(self, cause: str) -> CapsightError:
         return UnreadableError(self.manifest, f"line {self.line}: {cause}")
@@ -98,6 +101,10 @@ def with_sides(rows: Sequence[Row], validation: Sequence[Row] = ()) -> list[Row]
 
 def folder_for(model_id: str, data: Path) -> Path:
     """Exported cases have a folder for each model, and either that or its parent may be named."""
+    if data.name.casefold() == NAME:
+        return data.parent
+    if data.is_file():
+        raise UnreadableError(data, f"not a folder; give the one that holds {NAME}")
     own = data / model_id
     return own if (own / NAME).exists() and not (data / NAME).exists() else data
 
@@ -105,9 +112,13 @@ def folder_for(model_id: str, data: Path) -> Path:
 def read_manifest(folder: Path) -> list[Row]:
     if not (rows := read_table(_in_any_case(folder / NAME), REQUIRED_COLUMNS)):
         raise UnreadableError(folder / NAME, "no rows under the columns image and patient")
-    for row in rows:
+    by_patient: dict[str, list[Row]] = {}
+    for number, row in enumerate(rows):
         if re.fullmatch(r"\d[.,]\d+E\+\d+", patient := row.text("patient")):
             raise row.fault(f"a spreadsheet has rounded the patient to {patient}; enter it as text")
+        kin = by_patient.setdefault(canonical(patient), [])
+        rows[number] = replace(row, kin=kin)
+        kin.append(rows[number])
     return rows
 
 

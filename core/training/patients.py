@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 import numpy as np
 
 MOST_NAMED = 20
+IMAGE_DIGESTS = "file_digest", "pixel_digest"
 
 
 def canonical(patient: str) -> str:
@@ -49,7 +50,7 @@ def people(examples: Mapping[str, np.ndarray]) -> np.ndarray:
             patient = first[patient]
         return patient
 
-    for key in ("file_digest", "pixel_digest"):
+    for key in IMAGE_DIGESTS:
         owners: dict[str, str] = {}
         for digest, patient in zip(examples[key], examples["patient"], strict=True):
             if digest:
@@ -65,10 +66,21 @@ def names_of(examples: Mapping[str, np.ndarray], persons: np.ndarray, some: Iter
     for person in some[:MOST_NAMED]:
         rows = persons == person
         spellings = " = ".join(f"'{name}'" for name in sorted(set(examples["named"][rows])))
-        shared = len(set(examples["patient"][rows])) > 1
-        words.append(spellings + " (they have an image in common)" * shared)
+        words.append(spellings + _common_image(examples, np.flatnonzero(rows)))
     more = len(some) - len(words)
     return ", ".join(words) + f" and {more:,} more" * bool(more)
+
+
+def _common_image(examples: Mapping[str, np.ndarray], rows: np.ndarray) -> str:
+    firsts: dict[str, int] = {}
+    for row in rows:
+        for digest in filter(None, (examples[key][row] for key in IMAGE_DIGESTS)):
+            first = firsts.setdefault(digest, row)
+            if examples["patient"][first] != examples["patient"][row]:
+                return " (lines {} and {} have the same image)".format(
+                    *examples["line"][[first, row]]
+                )
+    return ""
 
 
 def _digest(text: str) -> str:

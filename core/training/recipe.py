@@ -45,6 +45,8 @@ class Recipe(ABC):
             kinds = (int, float) if isinstance(known[name], float) else type(known[name])
             if not isinstance(value, kinds):
                 raise CapsightError(f"{name} takes a value like {known[name]}, not {value}.")
+            if name in ("steps", "batch", "learning_rate") and not value > 0:
+                raise CapsightError(f"{name} must be above 0.")
         recipe = copy.copy(self)
         recipe.options = {name: changes.get(name, old) for name, old in self.options.items()}
         recipe.settings = {name: changes.get(name, old) for name, old in self.settings.items()}
@@ -70,7 +72,10 @@ class Recipe(ABC):
 
     @abstractmethod
     def example(self, row: Row) -> Examples | list[Examples]:
-        """One row as one example or several, through the analysis's own preprocessing."""
+        """One row as one example or several, through the analysis's own preprocessing.
+
+        The row's own pixels come before any other array: by them its image is known again.
+        """
 
     @abstractmethod
     def predict(self, engine: Engine, examples: Examples) -> Examples:

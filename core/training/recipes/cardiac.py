@@ -17,8 +17,8 @@ from core.runtime.runtime import Runtime
 from core.runtime.store import ModelStore
 from core.training.augment import Dice, blur_or_sharpen, draw_rows, turn_and_crop
 from core.training.examples import Examples, opened
-from core.training.manifest import Row, read_manifest
-from core.training.patients import canonical, is_among
+from core.training.manifest import Row
+from core.training.patients import is_among
 from core.training.recipe import ClassifierRecipe
 from core.training.recipes.capsule_lesson import CapsuleLesson
 
@@ -167,11 +167,8 @@ class CardiacRecipe(HeartRecipe):
 
 def rows_of_patient(row: Row) -> list[Row]:
     """Those of the same `export_id`, if a patient has several."""
-
-    def heart(one: Row) -> tuple[str, str]:
-        return canonical(one.text("patient")), one.cells.get("export_id", "").casefold()
-
-    return [one for one in read_manifest(row.manifest.parent) if heart(one) == heart(row)]
+    heart = row.cells.get("export_id", "").casefold()
+    return [one for one in row.kin if one.cells.get("export_id", "").casefold() == heart]
 
 
 def _both_phases(row: Row) -> tuple[Row, Row]:

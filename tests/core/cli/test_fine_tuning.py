@@ -104,7 +104,7 @@ def test_a_stated_split_is_never_learned_from_and_can_make_a_model_tested(
     [
         ((9, "p 1", "validation"), "'p 1'"),
         ((9, "P1", "Test"), "'P1' = 'p 1'"),
-        ((1, "other", "val"), "'other' = 'p 1' (they have an image in common)"),
+        ((1, "other", "val"), "'other' = 'p 1' (lines 3 and 6 have the same image)"),
         ((9, "other", "dev"), "line 6: split is 'dev'"),
     ],
 )
@@ -160,9 +160,19 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tune, site, tmp_path, mo
 
 def test_the_network_and_the_starting_weights_are_not_changed(tune, site, tmp_path):
     data = site(patients(range(4)))
-    assert tune(data, "--set", "width=8").status == 2
+    for change in ("width=8", "steps=0", "batch=0", "learning_rate=-1", "learning_rate=NaN"):
+        assert tune(data, "--set", change).status == 2
     assert tune(data, origin=data, out="data").status == 2
     assert tune(data, origin=tmp_path / "nowhere").status == 2
+
+
+def test_weights_and_data_may_be_named_by_their_files(tune, site):
+    manifest, store = site(patients(range(4))) / "manifest.csv", ModelStore()
+    for origin in (store.folder / "nodule.safetensors", store.folder / "nodule.json", "nodule"):
+        ran = tune(manifest, "--set", "steps=1", origin=origin)
+        assert ran.card.parent.sha256 == store.card("nodule").sha256
+    assert tune(manifest, origin=store.folder / "cardiac.json").status == 2
+    assert "give the one that holds manifest.csv" in tune(manifest.with_name("1.nii")).err
 
 
 def test_commands_follow_the_choice_made_in_the_window_and_say_so(cli, tune, site, tmp_path):

@@ -66,6 +66,18 @@ def test_cases_gather_and_a_study_exported_again_replaces_its_rows(cli, study, t
     assert list(data.rglob("*.png")) == [row.path("image")]
 
 
+def test_naming_a_new_patient_leaves_the_others_in_a_folder_alone(cli, study, tmp_path):
+    first, second, data = study(1, State.ACCEPTED), study(2, State.REJECTED), tmp_path / "data"
+
+    def patients(*paths, named):
+        assert cli("manifest", *paths, "--out", data, "--patient", named).status == 0
+        return {row.text("label"): row.text("patient") for row in read_manifest(data / "bleeding")}
+
+    before, both = patients(first, named="A"), patients(first, second, named="B")
+    assert before["bleeding"] == both["bleeding"] != both["normal"]
+    assert patients(first, named="B")["bleeding"] == both["normal"]  # Alone, it is a correction.
+
+
 def test_a_label_is_stated_and_never_assumed(cli, study, tmp_path):
     command = "manifest", study(1, State.ACCEPTED, 2), "--out", tmp_path / "d", "--patient", "p"
     assert "Awaiting a label, in the window or by --label: bleeding 1" in cli(*command).err
