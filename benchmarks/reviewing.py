@@ -82,7 +82,9 @@ def in_the_window(slide: Path, file: Path, total: int) -> list[Row]:
     )
     wait(lambda: window.is_idle)
     inspector.step(1)
-    typed = timed("… type and save a letter of a comment", measure(comment), target=50)
+    typed = timed(
+        "… type and save a letter of a comment", measure(comment), target=50 if is_usual else None
+    )
     window.close()
     return [timed(task, cost, target=1000 if is_usual else None), typed]
 

@@ -2,7 +2,7 @@
 
 import math
 
-from PySide6.QtCore import QMarginsF, QPointF, QRectF, Qt, Signal
+from PySide6.QtCore import QMarginsF, QPointF, QRect, QRectF, Qt, Signal
 from PySide6.QtGui import (
     QColor,
     QPainter,
@@ -139,7 +139,8 @@ class SlideView(QWidget):
             painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
             painter.setTransform(self._turned())
             for key in self.visible_tiles:
-                self._draw_tile(painter, key)
+                if event.region().intersects(self._on_screen(key)):
+                    self._draw_tile(painter, key)
             painter.resetTransform()
             self.draw_over(painter)
 
@@ -160,11 +161,8 @@ class SlideView(QWidget):
         layer = pyramid.layer_for(1 / (self.zoom * self.devicePixelRatioF()))
         self.visible_tiles = pyramid.covering(layer, visible)
         if self.rotation_deg % 90:
-            to_screen, screen = self.slide_to_screen, QRectF(self.rect())
             self.visible_tiles = [
-                key
-                for key in self.visible_tiles
-                if to_screen.mapRect(pyramid.region_px(key)).intersects(screen)
+                key for key in self.visible_tiles if self._on_screen(key).intersects(self.rect())
             ]
         margin = pyramid.side_px * pyramid.layers[layer].downsample / 2
         around = pyramid.covering(layer, visible + QMarginsF(margin, margin, margin, margin))
@@ -173,8 +171,16 @@ class SlideView(QWidget):
         self.moved.emit()
 
     def _tile_arrived(self, key: TileKey) -> None:
-        if key == self.pyramid.top or key in self.visible_tiles:
+        if key == self.pyramid.top or self.shows_damage():
             self.update()
+        elif key in self.visible_tiles:
+            # Painting the whole view for each would cost as much as reading them.
+            self.update(self._on_screen(key))
+
+    def _on_screen(self, key: TileKey) -> QRect:
+        """With a pixel to spare for the rounding of its edges."""
+        place = self.slide_to_screen.mapRect(self.pyramid.region_px(key))
+        return place.toAlignedRect().adjusted(-1, -1, 1, 1)
 
     def _upright(self, region_px: QRectF) -> QRectF:
         """On the screen before it is turned. Neighbours round a shared edge alike: no seams."""
