@@ -1,10 +1,11 @@
 """The same work on a Dask cluster, each of whose threads drives a worker process of its own."""
 
+import logging
 import threading
 import time
 import uuid
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
+from concurrent.futures import CancelledError, Future
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from core.cohort.worker import Lost
 from core.errors import CapsightError
 
 CENSUS_INTERVAL_S = 2.0
+NO_SCHEDULER = "The scheduler no longer answers, or has dropped the work."
 _crews: dict[str, Crew] = {}
 """On a Dask worker, by run."""
 _crews_lock = threading.Lock()
@@ -29,6 +31,7 @@ class Cluster(Pool):
     ) -> None:
         """Raises `CapsightError` unless every worker there can do the job."""
         self._job, self._say, self._run = job, say, uuid.uuid4().hex
+        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # Its errors are said in words.
         try:
             self._client = Client(address, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
@@ -50,7 +53,7 @@ class Cluster(Pool):
             try:
                 self._threads, self._counted = sum(self._client.nthreads().values()), now
             except Exception as error:  # A closed client raises several kinds.
-                raise CapsightError("The scheduler no longer answers.") from error
+                raise CapsightError(NO_SCHEDULER) from error
             if self._threads:
                 self._deserted = None
             elif self._deserted is None:
@@ -67,6 +70,8 @@ class Cluster(Pool):
             return future.result()
         except KilledWorker:
             return Lost("the cluster's workers died while they had it")
+        except CancelledError as error:
+            raise CapsightError(NO_SCHEDULER) from error
         except CapsightError:
             raise
         except Exception as error:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from core.cohort import STATE
 from core.cohort.outcome import DAMAGE, Outcome
+from core.cohort.table import RESULTS_CSV, is_results_csv
 from core.errors import CapsightError, UnreadableError
 from core.export.formats import FINDINGS_CSV, FINDINGS_JSON
 from core.export.sources import Sources
@@ -131,6 +132,8 @@ class Output:
                 results = json.loads((self.folder / FINDINGS_JSON).read_bytes())["results"]
                 listed = [str(name) for result in results for name in result["files"]]
                 names = dict.fromkeys([FINDINGS_JSON, FINDINGS_CSV, *listed], "")
+        if is_results_csv(self.folder / RESULTS_CSV):
+            names[RESULTS_CSV] = ""
         return {name: key for name, key in names.items() if _OUR_NAME.fullmatch(name)}
 
     def _remove(self, name: str) -> None:

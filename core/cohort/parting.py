@@ -9,7 +9,7 @@ from core.errors import CapsightError
 from core.readers.series import SeriesInfo
 from core.runtime.runtime import Runtime
 
-MOST_STUDIES_TOGETHER = 16
+MOST_STUDIES_TOGETHER = 8
 
 
 def independent(infos: Sequence[SeriesInfo], job: Job) -> list[list[SeriesInfo]]:

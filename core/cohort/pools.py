@@ -33,7 +33,7 @@ class Pool(ABC):
 
 
 class ThisProcess(Pool):
-    """For a lone unit, which has no others to spare and should not wait for a worker to start."""
+    """For a lone study, which has no others to spare and should not wait for a worker to start."""
 
     def __init__(self, job: Job, watch: Callable[[str], AbstractContextManager[Progress]]) -> None:
         self._job, self._watch = job, watch

@@ -56,6 +56,8 @@ class Publisher:
         """`findings.json` comes after all that it lists, so it is there only for a whole run."""
         self._key = ""
         try:
+            if (self._output.folder / RESULTS_CSV).exists():  # Ours has been taken away.
+                raise CapsightError(f"{RESULTS_CSV}: not written, because another has that name.")
             self._write(RESULTS_CSV, results_csv(self._results()))
         except CapsightError as error:
             self.layout.refused = True

@@ -44,7 +44,7 @@ class Watcher(Protocol):
     def looking(self, files: int) -> None: ...
 
     def counting(self, tally: Tally) -> None:
-        """Not for a lone unit, whose analyses are followed instead."""
+        """Not for a lone study, whose analyses are followed instead."""
 
     def following(self, task: str) -> AbstractContextManager[Progress]: ...
 
@@ -72,7 +72,7 @@ def analyse_cohort(
         keys = {plan.key for plan in survey.plans}
         output.begin(keys)
 
-        if not pool and len(survey.plans) > 1:
+        if not pool and sum(plan.studies for plan in survey.plans) > 1:
             pool = stack.enter_context(closing(Processes(job, len(survey.plans), workers)))
         publisher = stack.enter_context(closing(Publisher(job, output)))
         run = _Run(job, survey, output, publisher, watcher)
@@ -112,7 +112,7 @@ class _Run:
             else:
                 self._keep(plan, answer)
         for plan, loss in lost:
-            self._keep(plan, self._salvage(pool, self._survey.unit(plan), loss))
+            self._keep(plan, self._salvage(pool, self._survey.unit(plan, False), loss))
 
     def _is_due(self, plan: Plan) -> bool:
         outcome = self._output.kept(plan.key)
@@ -129,7 +129,9 @@ class _Run:
             room = pool.room()
             while due and len(under_way) < room:
                 plan = due.popleft()
-                under_way[pool.submit(self._survey.unit(plan))] = plan
+                under_way[pool.submit(self._survey.unit(plan, isinstance(pool, ThisProcess)))] = (
+                    plan
+                )
             wait(under_way, POLL_S, FIRST_COMPLETED)
             for future in [one for one in under_way if one.done()]:
                 yield under_way.pop(future), pool.answer(future)
@@ -171,5 +173,5 @@ class _Run:
         self._count()
 
     def _count(self) -> None:
-        if len(self._survey.plans) > 1:
+        if self.tally.total > 1:
             self._watcher.counting(self.tally)

@@ -21,7 +21,7 @@ from core.readers.dicom.instance import Instance
 from core.readers.dicom.series import glance
 from core.readers.finder import Finder, Found
 from core.readers.formats import Format
-from core.readers.series import Kind, SeriesInfo
+from core.readers.series import Kind, Patient, SeriesInfo
 from core.readers.sources import File
 
 MOST_HEADERS_KEPT = 20_000
@@ -116,9 +116,10 @@ class Survey(Finder):
             if latest_ns >= self._began_ns or len(self.plans) > 1:
                 self._kept = None
 
-    def unit(self, plan: Plan) -> Unit:
+    def unit(self, plan: Plan, with_headers: bool) -> Unit:
+        """Headers are at hand only for a lone unit, and cannot be sent to a worker."""
         about = plan.rough_stamp, plan.labels or {}, plan.unread_files
-        return Unit(self._entries(plan), *about, found=self._kept or ())
+        return Unit(self._entries(plan), *about, found=(with_headers and self._kept) or ())
 
     def close(self) -> None:
         self._database.close()
@@ -211,17 +212,22 @@ class Survey(Finder):
 
     def _label(self) -> None:
         """Each unit is given its own numbers, so that it need not wait for those before it."""
-        used = Counter[str]()
+        used, met = Counter[str](), dict[frozenset[Patient], range]()
         for plan in self.plans if len(self.plans) > 1 else ():
             infos = self._infos(plan)
             needed = Counter(_NOUNS[info.kind] for info in infos)
-            needed["Patient"] = len({info.patient for info in infos})
+            patients = frozenset(info.patient for info in infos)
+            needed["Patient"] = 0 if patients in met else len(patients)
             needed["Study"] = len({(one.patient, one.study.uid, one.study.date) for one in infos})
             needed[_NOUNS[plan.kind]] += len(plan.series) - len(infos)
             plan.labels = {
                 noun: range(used[noun] + 1, used[noun] + 1 + many)
                 for noun, many in (+needed).items()
             }
+            if patients:
+                plan.labels["Patient"] = met.setdefault(
+                    patients, plan.labels.get("Patient", range(0))
+                )
             used += needed
 
     def _share_out_failures(self) -> None:

@@ -2,6 +2,8 @@
 
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
 
 from core.analyses.wording import date
 from core.export.phrases import weights_text
@@ -16,9 +18,12 @@ COLUMNS = (
 )
 
 
-def top_finding(record: Record) -> Record:
-    """The one with the highest probability, or else the first; empty if there is none."""
-    return max(record["findings"], key=lambda one: one["probability"] or 0, default={})
+def is_results_csv(path: Path) -> bool:
+    """A user may well have a file of this name."""
+    start = BOM_UTF8 + ",".join(COLUMNS[:3]).encode()
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(len(start)) == start
+    return False
 
 
 def results_csv(results: Iterable[tuple[Record, Record]]) -> Iterator[bytes]:
@@ -28,7 +33,7 @@ def results_csv(results: Iterable[tuple[Record, Record]]) -> Iterator[bytes]:
 
 
 def _row(number: int, record: Record, details: Record) -> list[Cell]:
-    top = top_finding(record)
+    top: Record = max(record["findings"], key=lambda one: one["probability"] or 0, default={})
     return [
         number,
         record["sources"][0],

@@ -23,12 +23,17 @@ from core.export.records import SCHEMA
 from core.images.geometry import PointMm
 from core.readers.fingerprint import Fingerprint
 from core.readers.sources import unreadable
+from core.review.capsule import MARKS
 from core.review.case import State
 from core.review.decisions import VERDICTS, with_key
+from core.review.redrawing import standing_for
+from core.review.slide_notes import ANNOTATIONS
 from core.review.store import Store
+from core.review.work import Work
 
 MOST_BYTES = 2**31
 SUSPICIOUS_FROM = 0.5
+EDITED = "edited", "true"
 NOTHING_FOUND = "Nothing proposed"
 
 
@@ -41,6 +46,7 @@ class Listed:
     probability: Annotated[float, Field(ge=0, le=1)] | None = None
     measurements: dict[str, float] = field(default_factory=dict)
     point_mm: PointMm | None = None
+    frames: tuple[int, int] | None = None
     caution: str = ""
     state: State = State.PROPOSED
 
@@ -163,14 +169,24 @@ def decisions(rows: Iterable[Row], store: Store) -> Mapping[Row, int]:
     for row in rows:
         if not ((series := row.details.fingerprint) and row.details.keys):
             continue
-        counts[row] = 0
-        if series.identifiers in worked_on:
-            ids = {f"{row.model} {one.id}" for one in row.findings}
-            counts[row] = sum(
-                verdict.state is not State.PROPOSED and with_key(name, row.details.keys[0]) in ids
-                for name, verdict in store.load(series).records(VERDICTS).items()
-            )
+        has_work = series.identifiers in worked_on
+        counts[row] = _decided(row, store.load(series)) if has_work else 0
     return counts
+
+
+def _decided(row: Row, work: Work) -> int:
+    names = [name for name, one in work.records(VERDICTS).items() if one.state != State.PROPOSED]
+    # An outline that was redrawn on a slide is thereby confirmed.
+    redrawn = (one for one in work.records(ANNOTATIONS).values() if EDITED in one.metadata)
+    keyed = {with_key(name, row.details.keys[0]) for name in (*names, *map(standing_for, redrawn))}
+    marks = [m for m in work.records(MARKS).values() if m.origin and m.decision != State.PROPOSED]
+
+    def is_decided(one: Listed) -> bool:
+        if not one.frames:
+            return f"{row.model} {one.id}" in keyed
+        return any(mark.first <= one.frames[1] and one.frames[0] <= mark.last for mark in marks)
+
+    return sum(map(is_decided, row.findings))
 
 
 def _run(file: Path, sha256: str, results: int) -> Run:

@@ -38,6 +38,10 @@ if "core.cohort.worker" in sys.orig_argv:
                 time.sleep(0.02)
         return read(series, progress)
     StackSeries.open = read
+    def opening(event, about):
+        if event == "open" and "crash.mp4" in str(about):
+            os.abort()
+    sys.addaudithook(opening)
 """
 
 

@@ -88,5 +88,5 @@ def test_a_worker_must_have_the_weights_and_see_the_paths(tmp_path):
 def test_without_dask_the_extra_is_named(analyze, tree, out, monkeypatch):
     monkeypatch.delitem(sys.modules, "core.cohort.cluster")
     monkeypatch.setitem(sys.modules, "distributed", None)
-    ran = analyze(tree, "--scheduler", "tcp://127.0.0.1:1")
+    ran = analyze(tree, "--scheduler", "never-reached")
     assert (ran.status, "'cluster'" in ran.err, out.exists()) == (2, True, False)

@@ -141,3 +141,11 @@ def test_a_second_run_on_the_folder_is_refused(analyze, tree, out, contents):
         ran = analyze(tree / "p0")
     assert (ran.status, contents(out)) == (1, before)
     assert "Another run is writing" in ran.err
+
+
+def test_a_users_table_of_the_same_name_is_kept(analyze, tree, out):
+    out.mkdir()
+    (out / "results.csv").write_text("mine")
+    for ran in (analyze(tree / "p0"), analyze(tree / "p0")):
+        assert (ran.status, len(ran.results), "another has that name" in ran.err) == (1, 1, True)
+    assert (out / "results.csv").read_text() == "mine"

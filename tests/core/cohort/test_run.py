@@ -33,7 +33,7 @@ def rows(path):
 def units(paths, **fields):
     survey = Survey(Job(Weights.of(ModelStore()), **fields), walk)
     survey.run(paths)
-    found = [survey.unit(plan) for plan in survey.plans]
+    found = [survey.unit(plan, with_headers=True) for plan in survey.plans]
     survey.close()
     return found
 

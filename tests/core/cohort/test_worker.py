@@ -24,12 +24,19 @@ def has_ended(pid):
 def test_a_crash_costs_one_series_and_not_the_patients_other_study(analyze, tree):
     write_patient(tree / "p1" / "later", 7, PatientID="PHANTOM-1", PatientName="PHANTOM^Number1")
     (tree / "p1" / "pet" / "crash").touch()
-    ran = analyze(tree)
+    ran = analyze(tree / "p1")
     done = [Path(one["sources"][0]).parent.name for one in ran.results if one["status"] == "ok"]
-    assert (ran.status, done) == (1, ["p0", "later", "p2"])
+    assert (ran.status, done) == (1, ["later"])
     (failure,) = (one for one in ran.results if one["status"] == "failed")
     assert failure["sources"] == [str(tree / "p1" / "pet")]
     assert "crashed (Abort" in failure["reason"]
+
+
+def test_a_crash_while_cataloguing_fails_that_file(analyze, tree, tmp_path):
+    (video := tmp_path / "crash.mp4").write_bytes(b"\0\0\0\x18ftypmp42")
+    ran = analyze(video, tree)
+    assert [one["status"] for one in ran.results] == ["ok", "ok", "ok", "failed"]
+    assert ran.results[-1]["reason"].startswith(f"{video}: work on it crashed")
 
 
 def test_a_hang_that_holds_the_interpreter_is_ended(analyze, tree):

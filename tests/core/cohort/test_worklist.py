@@ -1,6 +1,10 @@
 import json
 
-from core.cohort.worklist import read_worklist
+from core.cohort.worklist import Details, Listed, Row, decisions, read_worklist
+from core.readers.fingerprint import Fingerprint
+from core.review.capsule import MARKS, Mark, Origin
+from core.review.case import State
+from core.review.store import Store
 
 
 def result(name, *probabilities, status="ok", **finding):
@@ -32,3 +36,17 @@ def test_what_is_unknown_comes_before_what_seems_harmless(tmp_path):
         ("nothing", "Nothing proposed"),
     ]
     assert [(row.number, row.decided) for row in rows[:2]] == [(8, 1), (7, None)]
+
+
+def test_an_episode_is_reviewed_once_frames_of_it_have_been_decided():
+    series, store, origin = Fingerprint("a", {"0": "b"}), Store(None), Origin("bleeding", "", "", 0)
+    episodes = tuple(Listed(str(n), "Blood", frames=(n, n + 9)) for n in (0, 20, 40, 60))
+    details = Details(keys=("key",), fingerprint=series)
+    row = Row(("a.mp4",), "ok", "bleeding", findings=episodes, details=details)
+    assert decisions([row], store) == {row: 0}
+    marks = store.load(series).records(MARKS)
+    marks.put("moved", Mark("Blood", 3, 12, 3, origin=origin, decision=State.EDITED))
+    marks.put("refused", Mark("Blood", 20, 29, 20, origin=origin, decision=State.REJECTED))
+    marks.put("commented", Mark("Blood", 40, 49, 40, origin=origin, comment="Look again"))
+    marks.put("own", Mark("Polyp", 61, 61, 61, decision=State.ACCEPTED))
+    assert decisions([row], store) == {row: 2}
