@@ -21,7 +21,7 @@ lint: .venv/.has-lint
 	$(BIN)/lint-imports
 
 bench: setup .venv/.has-bench
-	$(BIN)/python -m benchmarks
+	@$(BIN)/python -m benchmarks $(BENCH)
 
 bundle: setup .venv/.has-bundle
 	$(BIN)/pyinstaller --noconfirm --log-level WARN build.spec
@@ -35,6 +35,6 @@ $(BIN)/pip:
 
 # One stamp for each extra in pyproject.toml.
 .venv/.has-%: pyproject.toml constraints.txt | $(BIN)/pip
-	@echo "Installing Capsight's '$*' packages into .venv"
+	@echo "Installing Capsight's '$*' packages into .venv" >&2
 	@$(INSTALL) ".[$*]"
 	@touch $@

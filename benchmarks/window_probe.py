@@ -8,13 +8,18 @@ from unittest.mock import patch
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QImage
 
-from benchmarks.harness import peak_mb
 from gui import launch
 from gui.main import main
 from gui.window import MainWindow
 
 BEAT_MS = 2
 QUIET_BEATS = 100
+
+
+def peak_mb() -> float | None:
+    from benchmarks import harness  # Late, because its imports are no part of the launch.
+
+    return harness.peak_mb()
 
 
 class ProbedWindow(MainWindow):
@@ -33,7 +38,8 @@ class ProbedWindow(MainWindow):
         if self._first_image_at:
             self._stall_s = max(self._stall_s, time.perf_counter() - self._beat_at)
         elif self._shows_image():
-            self._first_image_at, self._first_image_mb = time.time(), peak_mb()
+            self._first_image_at = time.time()
+            self._first_image_mb = peak_mb()
         self._quiet = self._quiet + 1 if self.is_idle else 0
         if self._quiet > QUIET_BEATS:
             self._timer.stop()
