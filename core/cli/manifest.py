@@ -55,7 +55,7 @@ def manifest(
     if exported:
         typer.echo(out)
     elif not failures:
-        tell("Nothing was exported: no finding in these studies has been reviewed in the window.")
+        tell("Nothing was exported: these studies have no reviewed finding with a training label.")
     raise typer.Exit(1 if failures or not exported else 0)
 
 
@@ -95,7 +95,7 @@ class _Run:
         study.keep_identity(identity)
         note = f" Awaiting a label, in the window or by --label: {waiting}." if waiting else ""
         tell(f"{series.info.source}: {outcome}{note}")
-        return True
+        return bool(outcome.rows)
 
     def _state_label(self, study: "Study") -> str:
         """Returns, in words, how many specimens of each model are still without one."""

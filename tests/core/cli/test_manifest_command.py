@@ -80,7 +80,8 @@ def test_naming_a_new_patient_leaves_the_others_in_a_folder_alone(cli, study, tm
 
 def test_a_label_is_stated_and_never_assumed(cli, study, tmp_path):
     command = "manifest", study(1, State.ACCEPTED, 2), "--out", tmp_path / "d", "--patient", "p"
-    assert "Awaiting a label, in the window or by --label: bleeding 1" in cli(*command).err
+    assert "Awaiting a label, in the window or by --label: bleeding 1" in (ran := cli(*command)).err
+    assert (ran.status, ran.out) == (1, "")
     assert not (tmp_path / "d" / "bleeding").exists()
     assert cli(*command, "--model", "bleeding", "--label", "malignant").status == 2
     assert cli(*command, "--model", "bleeding", "--label", "Bleeding").status == 0
