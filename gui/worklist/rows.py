@@ -50,8 +50,10 @@ def _place(row: Row) -> str:
 
 
 def _result(row: Row) -> str:
-    top = row.top
-    return row.verdict + " · caution" * bool(top and top.caution)
+    if top := row.top:
+        return row.verdict + " · caution" * bool(top.caution)
+    # The reason may say that a part was not analysed.
+    return row.verdict + " · see the note" * bool(row.status is Status.OK and row.reason)
 
 
 def _review(row: Row) -> str:

@@ -128,8 +128,8 @@ def test_dark_and_obscured_stretches_are_reported_and_still_scored(capsule, anal
     track = result.overlays[0]
     assert "frames 6–12 (dark), 19–23 (obscured)." in result.reason
     assert np.isfinite(track.scores).all()
-    (tmp_path / "scores.csv").write_bytes(scores_csv(track, result.evidence))
-    views = [line.rpartition(",")[2] for line in (tmp_path / "scores.csv").read_text().splitlines()]
+    (tmp_path / "scores.csv").write_bytes(scores_csv(track, result))
+    views = [line.split(",")[4] for line in (tmp_path / "scores.csv").read_text().splitlines()]
     assert views == ["poor_view", *[""] * 6, *["dark"] * 7, *[""] * 6, *["obscured"] * 5]
     assert track.looks.colours[0] == pytest.approx(clear[60:260, 60:260].mean((0, 1)), rel=0.25)
 

@@ -97,7 +97,7 @@ def test_reading_through_a_run_by_keyboard(opened, analyse, tree, texts):
         ["Hot spot: SUVmax 6", "Analysed", "0 of 1"],
         ["Hot spot: SUVmax 4", "Analysed", "0 of 1"],
         ["The file is empty", "FAILED", ""],
-        ["Nothing proposed", "Analysed", ""],
+        ["Nothing proposed · see the note", "Analysed", ""],
     ]
     assert "1 failed" in texts(window) and not window.inspector.isVisible()
 
