@@ -67,9 +67,13 @@ class VolumeSeries(Series):
         self.info = replace(self.info, mr=self._sidecar.content)
 
     def open(self, progress: Progress | None = None) -> Volume:
+        return self._read(sitk.ImageFileReader())
+
+    def _read(self, reader: sitk.ImageFileReader) -> Volume:
         try:
             with _name_for_itk(self._file) as name:
-                image = sitk.ReadImage(name)
+                reader.SetFileName(name)
+                image = reader.Execute()
         except RuntimeError as error:
             raise UnreadableError(self._file.path, "the voxels are truncated or damaged") from error
         except READ_ERRORS as error:
@@ -124,7 +128,14 @@ class VolumeSeries(Series):
     def thumbnail(self, size_px: int) -> np.ndarray:
         from core.readers.frame_series import fitted, grey_thumbnail
 
-        volume = self.open()
+        reader = self._reader()
+        is_stack = reader.GetDimension() == 3 and reader.GetNumberOfComponents() == 1
+        # One slice only: the window may be reading the whole of it at the same time.
+        if is_stack and not self._sidecar.inversion_times_ms:
+            columns, rows, slices = reader.GetSize()
+            reader.SetExtractIndex((0, 0, slices // 2))
+            reader.SetExtractSize((columns, rows, 1))
+        volume = self._read(reader)
         middle = volume.voxels[0, volume.geometry.shape[0] // 2]
         height_mm, width_mm = volume.geometry.pixel_spacing_mm
         if self._colour:

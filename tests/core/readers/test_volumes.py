@@ -40,6 +40,16 @@ def test_planes_time_series_and_colour(tmp_path, shape, is_vector, expected):
     assert series.thumbnail(10).shape == (8, 10, 3)
 
 
+@pytest.mark.parametrize("suffix", [".nii", ".nii.gz", ".nrrd", ".mha", ".mhd"])
+def test_a_thumbnail_shows_the_middle_slice(tmp_path, suffix):
+    voxels = np.zeros((5, 8, 8), np.int16)
+    voxels[:, :, 4:], voxels[2] = 100, 0
+    voxels[2, :4] = 100
+    sitk.WriteImage(sitk.GetImageFromArray(voxels), tmp_path / f"a{suffix}", useCompression=True)
+    (series,) = scan([tmp_path]).series
+    assert np.array_equal(series.thumbnail(8)[..., 0] > 0, voxels[2] > 0)
+
+
 @pytest.mark.parametrize("suffix", [".nii", ".nii.gz", ".nrrd", ".mha"])
 def test_a_truncated_volume_never_opens(tmp_path, suffix):
     path = tmp_path / f"a{suffix}"
