@@ -7,6 +7,7 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
+from core.analyses.nodule.lung import CROP_MM
 from core.images.geometry import StackGeometry
 from core.images.regrid import Box, bounds
 from core.images.sampling import sample
@@ -129,11 +130,22 @@ def _voxel(geometry: StackGeometry, point_mm: ArrayLike, lattice_mm: float = 0) 
     return tuple(index.clip(0, np.array(geometry.shape) - 1).astype(int).tolist())
 
 
+def _beyond_hu(geometry: StackGeometry) -> float | None:
+    """A stack cropped round a nodule ends where it does, so lung lies beyond.
+
+    A scan or a lone slice may cut through one. Its last voxels repeat, or the cut face would pass
+    for the nodule's margin and shrink the outline.
+    """
+    width_mm = np.multiply(geometry.shape[1:], geometry.pixel_spacing_mm).max()
+    return OUTSIDE_HU if width_mm < CROP_MM and geometry.shape[0] > 1 else None
+
+
 def _shares(engine: "Engine", volume: Volume, look: Look) -> Volume:
     """The mean over four mirror images, kept only round the part at the block's centre."""
     zoom, voxel = look
     block = block_at(volume.geometry, volume.geometry.index_to_patient(voxel), zoom)
-    hu = np.nan_to_num(sample(volume, voxel_centres_mm(block), OUTSIDE_HU), nan=OUTSIDE_HU)
+    hu = sample(volume, voxel_centres_mm(block), _beyond_hu(volume.geometry))
+    hu = np.nan_to_num(hu, nan=OUTSIDE_HU)
     mirrors = ((), (0, 1), (0, 2), (1, 2))
     logits = engine(np.stack([np.flip(hu, axes) for axes in mirrors]))["logits"]
     views = zip(scipy.special.expit(logits[:, 1] - logits[:, 0]), mirrors, strict=True)

@@ -61,7 +61,7 @@ class NoduleOutlineLesson(OutlineLesson):
     def batch(self) -> tuple[Tensor, ...]:
         data = self.data
         # Large nodules are few, varied and matter most.
-        rows = draw_rows(data["zoom"], self.settings["batch"])
+        rows = draw_rows(data["zoom"] ** 1.5, self.settings["batch"])
         cubes, zoom, spacing_mm = data["cube"][rows], data["zoom"][rows], data["spacing_mm"][rows]
         grid = self._grid(rows)
         hu, mask, near = pasting.resample(cubes, grid).unbind(1)
@@ -93,9 +93,10 @@ class NoduleOutlineLesson(OutlineLesson):
             self.data["spacing_mm"][rows, 0] < pasting.THIN_SLICE_MM,
         )
         dice = Dice(zoom)
-        first = dice.chance(0.35)
+        first = dice.chance(0.45)
         scale = dice.log_uniform(0.8, 1.3) * (1.4 * (1.4 * zoom) ** -dice.uniform(0, 1)) ** first
-        towards = dice.uniform(0, 1) * (0.3 + 0.8 * first)
+        # Most of a nodule's voxels, and so most clicks, lie near its rim.
+        towards = dice.uniform(0, 0.4) + 0.75 * first
         pick = torch.randint_like(rows, self.data["clicks"].shape[1])
         centres = self.data["clicks"][rows, pick] * towards + dice.uniform(-0.04, 0.04, 3)
         # Turned on its side, a thin-slice crop gives real context above and below the nodule.
@@ -115,7 +116,7 @@ class NoduleOutlineRecipe(OutlineRecipe):
     settings = MappingProxyType(
         {
             "folds": 2,
-            "steps": 2800,
+            "steps": 6500,
             "batch": 12,
             "learning_rate": 7e-3,
             "weight_decay": 0.05,
@@ -181,6 +182,7 @@ class NoduleOutlineRecipe(OutlineRecipe):
         return {
             "dice": _overlaps(examples, outline, ADDED_MM),
             "dice_as_given": _overlaps(examples, outline, 0),
+            "dice_rim": _overlaps(examples | {"click": _rim_clicks(examples)}, outline, ADDED_MM),
         }
 
     def calibrate(self, examples: Examples, outputs: Examples) -> tuple[None, float]:
@@ -190,6 +192,7 @@ class NoduleOutlineRecipe(OutlineRecipe):
         scored, given = has_mask(examples), outputs["dice_as_given"]
         return {
             **bootstrap.mean("dice", "Dice", outputs["dice"], scored),
+            **bootstrap.mean("dice_rim", "Dice, clicked on the rim", outputs["dice_rim"], scored),
             **bootstrap.mean("dice_as_given", "Dice, no lung added", given, scored),
             **bootstrap.mean("missed", "Share with Dice under 0.5", outputs["dice"] < 0.5, scored),
         }
@@ -253,6 +256,16 @@ def _overlaps(
         drawn = outline(volume, examples["click"][row] + (added, 0, 0))
         overlaps[row] = dice(drawn[None], np.pad(mask, ends)[None])[0]
     return overlaps
+
+
+def _rim_clicks(examples: Examples) -> np.ndarray:
+    """For each row with a mask, a voxel within two pixels of its edge."""
+    clicks = examples["click"].copy()
+    for row in np.flatnonzero(has_mask(examples)):
+        mask = examples["mask"][row]
+        rim = np.argwhere(mask & ~ndimage.minimum_filter(mask, (1, 5, 5), mode="constant"))
+        clicks[row] = np.random.default_rng(len(rim)).choice(rim)
+    return clicks
 
 
 def _grown(volume: Volume, click: np.ndarray) -> np.ndarray:

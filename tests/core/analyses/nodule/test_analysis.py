@@ -139,6 +139,12 @@ def test_a_nodule_that_the_scan_cuts_off_says_so(click, chest):
     assert "volume_mm3" not in click(LARGE, slab(chest, 60, 61)).measurements
 
 
+@pytest.mark.parametrize("slices", [(59, 96), (60, 96), (60, 61)])
+def test_a_cut_through_a_nodule_does_not_shrink_what_is_left(click, chest, slices):
+    cut, whole = click(LARGE, slab(chest, *slices)).measurements, click(LARGE).measurements
+    assert cut["mean_diameter_mm"] == pytest.approx(whole["mean_diameter_mm"], rel=0.15)
+
+
 def test_a_corrected_outline_is_measured_and_scored_again(click):
     before = click(LARGE)
     drawn = ball(tuple(np.add(LARGE, (0, 0, 12))), 10)
