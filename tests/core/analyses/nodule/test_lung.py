@@ -2,7 +2,9 @@ import dataclasses
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
+from core.analyses.nodule import lung
 from core.analyses.nodule.grid import CubicScan, to_level
 from core.analyses.nodule.lung import lung_mask, shows_lung
 from core.analyses.nodule.outline import voxel_centres_mm
@@ -48,3 +50,15 @@ def test_an_absurd_voxel_size_is_refused_before_any_work():
     assert not shows_lung(volume)
     with pytest.raises(CapsightError, match="larger than a body"):
         CubicScan.of(volume, 1.0)
+
+
+def test_the_quick_morphology_is_scipys():
+    inside = np.random.default_rng(0).random((6, 14, 15)) < np.linspace(0, 0.8, 6)[:, None, None]
+    assert np.array_equal(lung._with_neighbours(inside), ndimage.binary_dilation(inside))
+    for plane in inside:
+        holes = ndimage.binary_fill_holes(~plane) & plane
+        assert np.array_equal(lung._cut_off_from_edge(plane), holes)
+    for axis in range(3):
+        before = inside.cumsum(axis)
+        between = (before > 0) & (before < inside.sum(axis, keepdims=True))
+        assert np.array_equal(lung._between(inside, axis), between)
