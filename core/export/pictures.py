@@ -1,8 +1,9 @@
 """A finding as pictures, and those as one captioned sheet. None of them names the patient."""
 
+import struct
 import textwrap
+import zlib
 
-import cv2
 import numpy as np
 from PIL import Image as Canvas
 
@@ -21,6 +22,7 @@ MOST_ACROSS = 3
 MOST_LINES = 3
 HEAT_COLOUR = (0, 230, 255)
 HEAT_OPACITY = 0.6
+_PNG_RGB = _PNG_FILTER_UP = 2
 
 
 class Illustrator:
@@ -61,7 +63,19 @@ def panels(entry: Entry) -> list[Picture]:
 
 
 def png(pixels: np.ndarray) -> bytes:
-    return cv2.imencode(".png", pixels[..., ::-1])[1].tobytes()
+    """Of uint8 RGB. libdeflate takes half the time of libpng's zlib, for a smaller file."""
+    from imagecodecs import deflate_encode
+
+    rows, columns = pixels.shape[:2]
+    lines = pixels.reshape(rows, -1)
+    filtered = np.full((rows, 1 + 3 * columns), _PNG_FILTER_UP, np.uint8)
+    filtered[0, 1:] = lines[0]
+    np.subtract(lines[1:], lines[:-1], out=filtered[1:, 1:])
+    header = struct.pack(">2I5B", columns, rows, 8, _PNG_RGB, 0, 0, 0)
+    chunks = b"IHDR" + header, b"IDAT" + deflate_encode(filtered.tobytes(), 1), b"IEND"
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        struct.pack(">I", len(one) - 4) + one + struct.pack(">I", zlib.crc32(one)) for one in chunks
+    )
 
 
 def _frame(frames: FrameSequence, number: int, result: Result | None) -> list[Picture]:

@@ -206,13 +206,16 @@ class VolumeViews:
         if over:
             words = display.coloured(shown, layer.colour_map, FUSED_OPACITY)
             blended = words.view(np.uint8).reshape(rows, columns, 4)
-            part[:] = (part * (1 - blended[..., 3:] / np.float32(255))) + blended[..., 2::-1]
+            clear = cv2.cvtColor(~blended[..., 3], cv2.COLOR_GRAY2RGB)
+            under = cv2.multiply(part, clear, scale=1 / 255)
+            part[:] = cv2.add(under, cv2.cvtColor(blended, cv2.COLOR_BGRA2RGB))
         elif layer.colour_map:
-            part[:] = cv2.applyColorMap(shown, display.COLOUR_MAPS[layer.colour_map])[..., ::-1]
+            coloured = cv2.applyColorMap(shown, display.COLOUR_MAPS[layer.colour_map])
+            part[:] = cv2.cvtColor(coloured, cv2.COLOR_BGR2RGB)
             if screen.known is not None:
                 part[screen.known == 0] = 0
         else:
-            part[:] = shown.reshape(rows, columns, -1)
+            part[:] = cv2.cvtColor(shown, cv2.COLOR_GRAY2RGB) if shown.ndim == 2 else shown
 
 
 def _position(view: Viewport) -> str:

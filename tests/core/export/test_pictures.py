@@ -1,12 +1,15 @@
+import io
 from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from core.analyses.findings import Finding, Result, Status
 from core.export.drawing import TILE_PX
-from core.export.pictures import Illustrator
+from core.export.lettering import lettered
+from core.export.pictures import Illustrator, png
 from core.export.prepared import prepared
 from core.images.geometry import StackGeometry
 from core.images.volume import Volume
@@ -84,3 +87,17 @@ def test_only_a_confirmed_region_of_a_slide_has_the_colour_of_one(demo, state):
         (picture,) = views(Case(series, slide, results, {("m", "a"): Verdict(state)}))
     blue = picture.pixels[..., 1].astype(int) - picture.pixels[..., 0] > 80
     assert blue.any() == state.is_confirmed
+
+
+@pytest.mark.parametrize("size", [(1, 1), (7, 5)])
+def test_a_png_holds_its_pixels(size):
+    pixels = np.random.default_rng(0).integers(0, 256, (*size, 3), np.uint8)[:, ::-1]
+    assert np.array_equal(Image.open(io.BytesIO(png(pixels))), pixels)
+
+
+@pytest.mark.parametrize("corner", [(0, 0), (35, 35), (40, 40), (45, 45), (80, 80)])
+def test_words_are_cut_off_at_the_edge(corner):
+    (x, y), grey = corner, np.full((120, 120, 3), 90, np.uint8)
+    whole = lettered(grey, [(42, 42, "mm", "SUV 42"), (9, 9, "la", "")], 14, boxed=True)
+    part = lettered(grey[:40, :40], [(42 - x, 42 - y, "mm", "SUV 42")], 14, boxed=True)
+    assert np.array_equal(part, whole[y : y + 40, x : x + 40]) and np.ptp(whole) == 255
