@@ -40,9 +40,10 @@ def rows() -> Iterator[Row]:
         yield from apart(_worklist_rows, scratch)
     for task, sample, copies, options in (
         ("24 cines, `cardiac`", "cardiac-cine", 24, ()),
-        ("16 PET/CTs of 55 slices, `petct`", "lung-petct", 16, ("--model", "petct")),
+        ("32 PET/CTs of 55 slices, `hotspots`", "lung-petct", 32, ()),
+        ("24 chest CTs of 133 slices, `nodule`", "chest-ct", 24, ("--model", "nodule")),
     ):
-        tree = generated(f"cohort-{sample}", _write_copies, SAMPLES / sample, copies)
+        tree = generated(f"cohort-{sample}-{copies}", _write_copies, SAMPLES / sample, copies)
         with private_folders() as scratch:
             yield _throughput(task, tree, _run([tree], scratch / "out", *options), *options)
 

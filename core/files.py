@@ -5,6 +5,9 @@ import uuid
 from collections.abc import Iterable
 from pathlib import Path
 
+DRAFTS = f".{'[0-9a-f]' * 32}.part"
+"""Matches what a killed `write_atomically` leaves behind."""
+
 
 def user_folder() -> Path:
     """Where the window keeps saved work and installed models."""

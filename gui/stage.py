@@ -44,6 +44,8 @@ class Stage(QStackedWidget):
     changed = Signal()
     """Anything about the series on screen, its results or the armed tool."""
     finding_picked = Signal(str)
+    finding_suggested = Signal(str)
+    """To go to, unless the reader has chosen one."""
     finding_restored = Signal(str)
     """Undo or redo has changed the finding with this id."""
     noticed = Signal(str)

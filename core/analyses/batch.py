@@ -20,6 +20,8 @@ from core.runtime.runtime import Runtime
 
 NO_MODEL = "No model runs by itself on this kind of image."
 ONLY_PLACES = "Only the given places were analysed."
+NO_IMAGE = "This is not an image."
+ANALYSED_ON = "Its study was analysed on"
 NO_MODALITY = "The file does not state its modality. Naming a model with --model vouches for it."
 Outcome = tuple[Result, tuple[OpenSeries, ...]]
 """With the series behind it, the main one first, which stay open until the next is asked for."""
@@ -106,7 +108,7 @@ class Batch:
             analysis, main = task.analysis, task.main
             if earlier := self._repeated(task, done):
                 other = self.shown(earlier.main).description or "another series"
-                reason = f"Its study was analysed on {other}."
+                reason = f"{ANALYSED_ON} {other}."
                 passed[main.key].append(_Passed(analysis, reason, fits=True))
             elif request := self._request(*task):
                 inputs = tuple(request.inputs.values())
@@ -213,7 +215,7 @@ class Batch:
         passed = fitting or passed
         model, reason = None, " ".join(f"{one.analysis.title}: {one.reason}" for one in passed)
         if info.kind is Kind.OTHER:
-            reason = "This is not an image."
+            reason = NO_IMAGE
         elif len(passed) == 1 and not any(_same_study(info, task) for task in done):
             model, reason = passed[0].analysis.id, passed[0].reason
         elif passed and not fitting and info.modality in UNSTATED_MODALITIES:

@@ -3,7 +3,7 @@
 import io
 import json
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -52,8 +52,8 @@ class Outcome:
         statuses = (one.record["status"] for one in self.parcel.results)
         return bool(self.failures) or self.parcel.refused or Status.FAILED in statuses
 
-    def pack(self) -> bytes:
-        """As a ZIP file, whose checksums tell if it is damaged."""
+    def pack(self, stow: Callable[[bytes], bytes] = bytes) -> bytes:
+        """As a ZIP file, whose checksums tell if it is damaged. `stow` may keep files elsewhere."""
         parcel = self.parcel
         index = {
             "format": FORMAT,
@@ -72,16 +72,16 @@ class Outcome:
         with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
             archive.writestr(zipfile.ZipInfo(_INDEX), as_json(index))
             for number, content in enumerate(contents):
-                archive.writestr(zipfile.ZipInfo(str(number)), content)
+                archive.writestr(zipfile.ZipInfo(str(number)), stow(content))
         return packed.getvalue()
 
     @classmethod
-    def unpack(cls, packed: bytes) -> "Outcome":
+    def unpack(cls, packed: bytes, fetch: Callable[[bytes], bytes] = bytes) -> "Outcome":
         with zipfile.ZipFile(io.BytesIO(packed)) as archive:
             index = json.loads(archive.read(_INDEX))
             if index["format"] != FORMAT:
                 raise ValueError("another format")
-            contents = [archive.read(name) for name in reversed(archive.namelist()[1:])]
+            contents = [fetch(archive.read(name)) for name in reversed(archive.namelist()[1:])]
         results = [
             Packed(record, [File(name, contents.pop(), outline) for name, outline in files], report)
             for record, files, report in index["results"]

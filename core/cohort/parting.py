@@ -10,6 +10,8 @@ from core.readers.series import SeriesInfo
 from core.runtime.runtime import Runtime
 
 MOST_STUDIES_TOGETHER = 8
+MOST_STUDIES = 40
+"""An ID with more is taken to stand for many people, whose scans must not be compared."""
 
 
 def independent(infos: Sequence[SeriesInfo], job: Job) -> list[list[SeriesInfo]]:
@@ -17,7 +19,8 @@ def independent(infos: Sequence[SeriesInfo], job: Job) -> list[list[SeriesInfo]]
     group = {info.study.uid: {info.study.uid} for info in infos}
     if len(group) <= MOST_STUDIES_TOGETHER:
         return [list(infos)]
-    for analysis in (one for one in job.analyses if len(one.roles) > 1 and _may_run(one, job)):
+    analyses = job.analyses if len(group) <= MOST_STUDIES else []
+    for analysis in (one for one in analyses if len(one.roles) > 1 and _may_run(one, job)):
         for main in filter(analysis.concerns, infos):
             others = [one for one in infos if one.study.uid != main.study.uid]
             for partner in analysis.partners(main, others).values():

@@ -9,9 +9,8 @@ from pathlib import Path
 
 from core.cohort.job import Job
 from core.cohort.outcome import Failure, Outcome
-from core.cohort.output import WORKLIST, Output
-from core.cohort.table import RESULTS_CSV, results_csv
-from core.errors import CapsightError
+from core.cohort.output import RESULTS_CSV, WORKLIST, Output
+from core.cohort.table import results_csv
 from core.export.formats import FINDINGS_JSON
 from core.export.records import Record, as_json, failure_record
 from core.export.results import Layout
@@ -55,13 +54,7 @@ class Publisher:
     def finish(self) -> Path:
         """`findings.json` comes after all that it lists, so it is there only for a whole run."""
         self._key = ""
-        try:
-            if (self._output.folder / RESULTS_CSV).exists():  # Ours has been taken away.
-                raise CapsightError(f"{RESULTS_CSV}: not written, because another has that name.")
-            self._write(RESULTS_CSV, results_csv(self._results()))
-        except CapsightError as error:
-            self.layout.refused = True
-            self.layout.notes.append(str(error))
+        self.layout.written(RESULTS_CSV, results_csv(self._results()))
         self.layout.index(self)
         path = self._output.folder / FINDINGS_JSON
         with path.open("rb") as file:

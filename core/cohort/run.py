@@ -12,6 +12,7 @@ from core.analyses.wording import count
 from core.cohort.job import Job
 from core.cohort.outcome import Failure, Outcome
 from core.cohort.output import Output
+from core.cohort.parting import MOST_STUDIES
 from core.cohort.pools import Pool, Processes, ThisProcess
 from core.cohort.publisher import Publisher
 from core.cohort.survey import Plan, Survey
@@ -61,7 +62,7 @@ def analyse_cohort(
     """Returns the path of `findings.json`, and whether anything failed."""
     with ExitStack() as stack:
         pool = stack.enter_context(closing(cluster())) if cluster else None
-        output = stack.enter_context(closing(Output(out, job.hide_identity)))
+        output = stack.enter_context(closing(Output(out, job.hide_identity, watcher.say)))
         survey = stack.enter_context(closing(Survey(job, output.listing, watcher.looking)))
         survey.run(paths)
         output.sources.files += [str(path) for path in paths if path.is_file()]
@@ -69,6 +70,12 @@ def analyse_cohort(
         if output.passed_over:
             others = count(output.passed_over, "other file")
             watcher.say(f"The output folder is not read as input. It holds {others}.")
+        if survey.shared_ids:
+            ids = count(survey.shared_ids, "patient ID")
+            watcher.say(
+                f"Studies take no priors under {ids} with more than {MOST_STUDIES} studies, "
+                "which is taken for an anonymiser's."
+            )
         keys = {plan.key for plan in survey.plans}
         output.begin(keys)
 
@@ -115,7 +122,7 @@ class _Run:
             self._keep(plan, self._salvage(pool, self._survey.unit(plan, False), loss))
 
     def _is_due(self, plan: Plan) -> bool:
-        outcome = self._output.kept(plan.key)
+        outcome = self._output.kept.get(plan.key)
         if outcome is None or outcome.has_failed:
             return True
         self.tally.kept += plan.studies
@@ -129,9 +136,8 @@ class _Run:
             room = pool.room()
             while due and len(under_way) < room:
                 plan = due.popleft()
-                under_way[pool.submit(self._survey.unit(plan, isinstance(pool, ThisProcess)))] = (
-                    plan
-                )
+                unit = self._survey.unit(plan, isinstance(pool, ThisProcess))
+                under_way[pool.submit(unit)] = plan
             wait(under_way, POLL_S, FIRST_COMPLETED)
             for future in [one for one in under_way if one.done()]:
                 yield under_way.pop(future), pool.answer(future)
@@ -155,8 +161,9 @@ class _Run:
         return pool.answer(future)
 
     def _keep(self, plan: Plan, packed: bytes) -> None:
-        self._output.keep(plan.key, packed)
-        self._take(plan, Outcome.unpack(packed))
+        outcome = Outcome.unpack(packed)
+        self._output.kept.put(plan.key, outcome)
+        self._take(plan, outcome)
 
     def _take(self, plan: Plan, outcome: Outcome) -> None:
         self.tally.done += plan.studies
@@ -167,7 +174,7 @@ class _Run:
         while self._unpublished and self._unpublished[0].key in self._finished:
             first = self._unpublished.popleft()
             self._finished.remove(first.key)
-            if not (ready := outcome if first is plan else self._output.kept(first.key)):
+            if not (ready := outcome if first is plan else self._output.kept.get(first.key)):
                 raise CapsightError(f"{self._output.state} was changed while the run used it.")
             self._publisher.add(ready, first.key, first.position)
         self._count()

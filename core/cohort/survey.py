@@ -11,8 +11,9 @@ from enum import IntEnum
 from pathlib import Path
 
 from core.analyses.partners import MOST_ANONYMOUS, is_anonymised, same_patient
+from core.cohort.copies import Piece, apart
 from core.cohort.job import Job, digest
-from core.cohort.parting import independent
+from core.cohort.parting import MOST_STUDIES, independent
 from core.cohort.unit import Entry, Unit, stamp
 from core.errors import UnreadableError
 from core.export.formats import Format as Export
@@ -30,9 +31,9 @@ _KINDS = {Format.VOLUME: Kind.VOLUME, Format.SLIDE: Kind.SLIDE}
 _NOUNS = {Kind.VOLUME: "Volume", Kind.SLIDE: "Slide", Kind.FRAMES: "Frames", Kind.OTHER: "File"}
 _SCHEMA = """
 PRAGMA journal_mode = OFF;
-CREATE TABLE files (series, position, name, named, offset, PRIMARY KEY (series, position))
+CREATE TABLE files (series, position, name, named, offset, image, PRIMARY KEY (series, position))
     WITHOUT ROWID;
-CREATE TABLE series (id INTEGER PRIMARY KEY, info);
+CREATE TABLE series (id INTEGER PRIMARY KEY, info, first, folder);
 """
 
 
@@ -79,6 +80,9 @@ class Survey(Finder):
         self.failures: list[tuple[int, UnreadableError]] = []
         """Each with its position among the files."""
         self.frame_folders: list[str] = []
+        self.shared_ids = 0
+        """Patient IDs with too many studies to be one person's."""
+        self._wants_photographs = all(one.kind is Kind.SLIDE for one in job.analyses)
         self._job, self._listing, self._on_files = job, listing, on_files
         self._database = sqlite3.connect("")
         self._database.executescript(_SCHEMA)
@@ -87,7 +91,7 @@ class Survey(Finder):
         self._patients: dict[Hashable, list[tuple[SeriesInfo, Plan]]] = {}
         self._loose: list[Plan] = []
         self._given: set[Path] = set()
-        self._position = 0
+        self._position, self._damaged = 0, ""
         self._kept: list[Found] | None = []
         self._began_ns = time.time_ns()
 
@@ -129,14 +133,21 @@ class Survey(Finder):
 
     def fail(self, error: UnreadableError) -> None:
         self._position += 1
-        self.failures.append((self._position, error))
+        if self._damaged != str(error.path):  # A damaged picture is reported with its unit.
+            self.failures.append((self._position, error))
 
     def take(self, found: Found) -> None:
         self._position += 1
-        series = self._dicom_series(found.instance) if found.instance else self._other_series(found)
+        if found.is_frame and self._wants_photographs:
+            found = found._replace(named=True)
+        if instance := found.instance:
+            series, image = self._dicom_series(instance), _image(instance) or self._position
+        else:
+            series, image = self._other_series(found), None
         name, named, offset = Entry.of(found.file, found.named)
-        values = series, self._position, os.fsencode(name), named, offset
-        self._database.execute("INSERT INTO files VALUES (?, ?, ?, ?, ?)", values)
+        values = series, self._position, os.fsencode(name), named, offset, image
+        self._database.execute("INSERT INTO files VALUES (?, ?, ?, ?, ?, ?)", values)
+        self._damaged = "" if found.format else str(found.file.path)
         if self._kept is not None:  # A lone study need not be read twice.
             self._kept.append(found)
             if len(self.plans) > 1 or len(self._kept) > MOST_HEADERS_KEPT:
@@ -145,22 +156,23 @@ class Survey(Finder):
             self._on_files(self._position)
 
     def _dicom_series(self, instance: Instance) -> int:
-        key = hash(series_of(instance))
-        if key not in self._series:
+        """Each folder's piece of it is a series of its own, until copies have been told apart."""
+        whole, folder = hash(series_of(instance)), instance.file.folder
+        if (key := hash((whole, folder))) not in self._series:
             info = glance(instance)
-            self._series[key] = series = self._position
-            self._database.execute("INSERT INTO series VALUES (?, ?)", (series, pickle.dumps(info)))
-            self._patient(info).series.append(series)
+            self._series[key] = piece = self._position
+            first = self._series.setdefault(whole, piece)
+            values = piece, pickle.dumps(info), first, os.fsencode(folder)
+            self._database.execute("INSERT INTO series VALUES (?, ?, ?, ?)", values)
+            self._patient(info, first).series.append(piece)
         self._frames[self._series[key]] += instance.frame_count
         return self._series[key]
 
-    def _patient(self, info: SeriesInfo) -> Plan:
-        alike = (info.patient, info.study.uid) if is_anonymised(info) else info.patient.id
-        if is_anonymised(info) and not info.study.uid:
-            return self._plan(_Rank.DICOM)
+    def _patient(self, info: SeriesInfo, series: int) -> Plan:
+        alike = (info.patient, info.study.uid or series) if is_anonymised(info) else info.patient.id
         patients = self._patients.setdefault(alike, [])
         for first, plan in reversed(patients):
-            if same_patient(first, info):
+            if is_anonymised(info) or same_patient(first, info):
                 return plan
         patients.append((replace(info, source=Path()), self._plan(_Rank.DICOM)))
         return patients[-1][1]
@@ -188,7 +200,9 @@ class Survey(Finder):
         if plan.rank is not _Rank.DICOM:
             yield plan
             return
-        for infos in independent(self._infos(plan), self._job):
+        copies = [self._infos(self._joined(one)) for one in apart(self._pieces(plan), self._images)]
+        self.shared_ids += any(len({i.study.uid for i in one}) > MOST_STUDIES for one in copies)
+        for infos in (part for one in copies for part in independent(one, self._job)):
             series = [int(info.key) for info in infos]
             has_images = any(info.kind is not Kind.OTHER for info in infos)
             studies = len({info.study.uid for info in infos})
@@ -196,12 +210,35 @@ class Survey(Finder):
                 plan.rank if has_images else _Rank.NO_IMAGE, series[0], series, studies=studies
             )
 
-    def _infos(self, plan: Plan) -> list[SeriesInfo]:
+    def _pieces(self, plan: Plan) -> list[Piece]:
+        query, pieces = "SELECT info, first, folder FROM series WHERE id = ?", []
+        for number in plan.series:
+            pickled, first, folder = self._database.execute(query, (number,)).fetchone()
+            info, path = pickle.loads(pickled), Path(os.path.abspath(os.fsdecode(folder)))  # noqa: PTH100
+            pieces.append(Piece(number, first, path, info.study.uid, info.kind is not Kind.OTHER))
+        return pieces
+
+    def _images(self, piece: Piece) -> set[int]:
+        query = "SELECT image FROM files WHERE series = ?"
+        return {image for (image,) in self._database.execute(query, (piece.number,))}
+
+    def _joined(self, pieces: Sequence[Piece]) -> list[int]:
+        """The series that they make, each under its first piece's number."""
+        firsts: dict[int, int] = {}
+        for number, series, *_ in pieces:
+            if (first := firsts.setdefault(series, number)) != number:
+                self._database.execute(
+                    "UPDATE files SET series = ? WHERE series = ?", (first, number)
+                )
+                self._frames[first] += self._frames.pop(number)
+        return list(firsts.values())
+
+    def _infos(self, numbers: Sequence[int]) -> list[SeriesInfo]:
         """Of DICOM series, with their numbers as keys."""
         query = "SELECT info FROM series WHERE id = ?"
         return [
             replace(pickle.loads(info), key=str(series), frames=self._frames[series])
-            for series in plan.series
+            for series in numbers
             for (info,) in self._database.execute(query, (series,))
         ]
 
@@ -214,7 +251,7 @@ class Survey(Finder):
         """Each unit is given its own numbers, so that it need not wait for those before it."""
         used, met = Counter[str](), dict[frozenset[Patient], range]()
         for plan in self.plans if len(self.plans) > 1 else ():
-            infos = self._infos(plan)
+            infos = self._infos(plan.series)
             needed = Counter(_NOUNS[info.kind] for info in infos)
             patients = frozenset(info.patient for info in infos)
             needed["Patient"] = 0 if patients in met else len(patients)
@@ -242,3 +279,9 @@ class Survey(Finder):
             nearest = next((below[folder] for folder in path.parents if below[folder]), self.plans)
             if len(nearest) == 1:
                 nearest[0].unread_files += 1
+
+
+def _image(instance: Instance) -> int | None:
+    """Equal for files that claim to be the same image of a series."""
+    get = instance.attributes.get
+    return hash((uid, get("InstanceNumber"))) if (uid := get("SOPInstanceUID")) else None

@@ -2,28 +2,17 @@
 
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from pathlib import Path
 
 from core.analyses.wording import date
 from core.export.phrases import weights_text
 from core.export.records import Record
 from core.export.table import Cell, table_lines
 
-RESULTS_CSV = "results.csv"
 COLUMNS = (
     *("result", "source", "series", "patient", "study_date", "model", "evidence", "status"),
     *("reason", "findings", "top_label", "top_probability", "top_measurement", "top_value"),
     *("caution", "weights"),
 )
-
-
-def is_results_csv(path: Path) -> bool:
-    """A user may well have a file of this name."""
-    start = BOM_UTF8 + ",".join(COLUMNS[:3]).encode()
-    with suppress(OSError), path.open("rb") as file:
-        return file.read(len(start)) == start
-    return False
 
 
 def results_csv(results: Iterable[tuple[Record, Record]]) -> Iterator[bytes]:

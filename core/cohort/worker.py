@@ -21,6 +21,7 @@ from core.cohort.outcome import Outcome
 from core.cohort.unit import Unit, stamp
 from core.errors import CapsightError, UnreadableError
 from core.progress import Progress
+from core.runtime.allocator import keep_freed_memory, seldom_collecting
 
 COMMAND = "worker"
 """Of an installed `capsight-cli`, which has no interpreter to start."""
@@ -28,6 +29,7 @@ IDLE_S = 600
 """After this a worker that has been forgotten gives its memory back."""
 _OTHER_FILES = "its files have changed since the run began, or the worker sees others there"
 _STALLED = "stalled"
+_THREAD_LIMITS = "OMP_NUM_THREADS", "OPENCV_FOR_THREADS_NUM", "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS"
 
 
 class Lost(NamedTuple):
@@ -88,7 +90,7 @@ class Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             cwd=folder if folder.is_dir() else None,
-            env={"OMP_NUM_THREADS": str(self._threads), **os.environ},
+            env={**dict.fromkeys(_THREAD_LIMITS, str(self._threads)), **os.environ},
             # Ctrl+C is for the command, which then ends its workers.
             start_new_session=True,
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
@@ -138,7 +140,9 @@ def serve(scratch: Path) -> None:
     from core.cohort.work import Analyst
 
     tempfile.tempdir = str(scratch)
+    keep_freed_memory()
     with (
+        seldom_collecting(),
         os.fdopen(os.dup(0), "rb") as requests,
         os.fdopen(os.dup(1), "wb") as replies,
         Path(os.devnull).open("r+b") as nowhere,

@@ -11,7 +11,7 @@ from typing import Annotated
 from pydantic import Field, TypeAdapter
 
 from core.analyses import wording
-from core.analyses.batch import ONLY_PLACES
+from core.analyses.batch import ANALYSED_ON, NO_IMAGE, ONLY_PLACES
 from core.analyses.findings import Status
 from core.analyses.registry import ANALYSES
 from core.analyses.settings import Value
@@ -23,11 +23,7 @@ from core.export.records import SCHEMA
 from core.images.geometry import PointMm
 from core.readers.fingerprint import Fingerprint
 from core.readers.sources import unreadable
-from core.review.capsule import MARKS
 from core.review.case import State
-from core.review.decisions import VERDICTS, with_key
-from core.review.redrawing import standing_for
-from core.review.slide_notes import ANNOTATIONS
 from core.review.store import Store
 from core.review.work import Work
 
@@ -87,6 +83,16 @@ class Row:
         return analysis.title if analysis else self.model or ""
 
     @property
+    def is_spare(self) -> bool:
+        """It was not analysed and had no need to be, as a dose report or an uncorrected PET."""
+        reason = self.reason or ""
+        return self.status is Status.NOT_ANALYSED and (reason == NO_IMAGE or ANALYSED_ON in reason)
+
+    @property
+    def is_gap(self) -> bool:
+        return self.status is not Status.OK and not self.is_spare
+
+    @property
     def top(self) -> Listed | None:
         return max(self.findings, key=lambda one: one.probability or 0, default=None)
 
@@ -106,7 +112,7 @@ class Row:
     def rank(self) -> tuple[int, str, float]:
         """What was not analysed comes before what seems harmless, since it may be anything."""
         if self.status is not Status.OK:
-            return 2 if self.status is Status.FAILED else 3, "", 0
+            return 2 if self.status is Status.FAILED else 6 if self.is_spare else 3, "", 0
         if not (top := self.top):
             return 5, "", 0
         if top.probability is None:
@@ -175,6 +181,11 @@ def decisions(rows: Iterable[Row], store: Store) -> Mapping[Row, int]:
 
 
 def _decided(row: Row, work: Work) -> int:
+    from core.review.capsule import MARKS
+    from core.review.decisions import VERDICTS, with_key
+    from core.review.redrawing import standing_for
+    from core.review.slide_notes import ANNOTATIONS
+
     names = [name for name, one in work.records(VERDICTS).items() if one.state != State.PROPOSED]
     # An outline that was redrawn on a slide is thereby confirmed.
     redrawn = (one for one in work.records(ANNOTATIONS).values() if EDITED in one.metadata)

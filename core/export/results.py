@@ -64,14 +64,14 @@ class Layout:
         for content in parcel.reports:
             self._reports += 1
             name = "report.pdf" if self._reports == 1 else f"report-{self._reports}.pdf"
-            reports.append([name] if self._written(name, content) else [])
+            reports.append([name] if self.written(name, content) else [])
         for packed in parcel.results:
             self._results += 1
             # The first result with files keeps them at the top; each later one has a folder.
             prefix, record = f"{self._results}/" if self._is_crowded else "", packed.record
             findings = {one["id"]: one for one in record["findings"]}
             for file in packed.files:
-                if not self._written(name := prefix + file.name, file.content):
+                if not self.written(name := prefix + file.name, file.content):
                     continue
                 self._is_crowded = True
                 record["files"].append(name)
@@ -89,10 +89,11 @@ class Layout:
             if kind in self._formats and f".{kind.suffix}" not in self._suffixes:
                 self.notes.append(f"No {kind.label}: there is no finding that it could hold.")
         if Format.CSV in self._formats:
-            self._write(FINDINGS_CSV, findings_csv_lines(records))
+            self.written(FINDINGS_CSV, findings_csv_lines(records))
         self._write(FINDINGS_JSON, findings_json_pieces(records))
 
-    def _written(self, name: str, content: bytes) -> bool:
+    def written(self, name: str, content: bytes | Iterable[bytes]) -> bool:
+        """A file that cannot be written is noted, and stops no other."""
         try:
             self._write(name, content)
         except CapsightError as error:

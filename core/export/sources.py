@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from pathlib import Path
 
 from core.errors import CapsightError
@@ -20,15 +21,20 @@ class Sources:
 
     def write(self, path: Path, content: bytes | Iterable[bytes]) -> None:
         """Atomically. Raises `CapsightError` for a source, and if the disk refuses."""
+        self.check(path)
         try:
-            if self.holds(path):
-                raise CapsightError(f"{path}: not written, because it is one of the files read.")
-            if path.suffix.lower() == ".png" and _identity(path.parent) in self._frame_folders():
-                raise CapsightError(f"{path}: not written, because it would join a study's frames.")
             write_atomically(path, content)
         except OSError as error:
             raise CapsightError(f"{path}: not written: {error.strerror}.") from error
 
+    def check(self, path: Path) -> None:
+        """Raises `CapsightError` if writing this would change a source."""
+        if self.holds(path):
+            raise CapsightError(f"{path}: not written, because it is one of the files read.")
+        if path.suffix.lower() == ".png" and _identity(path.parent) in self._frame_folders:
+            raise CapsightError(f"{path}: not written, because it would join a study's frames.")
+
+    @cached_property
     def _frame_folders(self) -> set[tuple[int, int]]:
         studies = (one.info for one in self._series if one.info.kind is Kind.FRAMES)
         folders = {one.source for one in studies if not one.is_dicom} | self.frame_folders

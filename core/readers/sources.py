@@ -135,23 +135,42 @@ class Archive:
             return target
 
 
-def walk(folder: Path) -> Iterator[File | UnreadableError]:
-    """Every regular file below `folder`, in natural order. Links are followed once."""
-    pending, visited = [str(folder)], set()
+def walk(folder: Path, each_link: bool = False) -> Iterator[File | UnreadableError]:
+    """Every regular file below `folder`, in natural order. Links are followed once.
+
+    With `each_link`, a folder that lies elsewhere is listed under every link that leads to it,
+    and a link that leads nowhere is an error.
+    """
+    top, own = Path(os.path.realpath(folder)), set[str]()
+    pending = [(str(folder), own)]
     while pending:
-        current = pending.pop()
+        current, visited = pending.pop()
         real = os.path.realpath(current)
+        if each_link and (Path(real).is_relative_to(top) or top.is_relative_to(real)):
+            visited = own
+        elif each_link and visited is own:
+            visited = set()
         if real in visited:
             continue
         visited.add(real)
         try:
             with os.scandir(current) as listing:
                 entries = [entry for entry in listing if not _is_clutter(entry.name)]
-            entries.sort(key=lambda entry: natural_key(entry.name))
-            yield from (File(entry.path) for entry in entries if entry.is_file())
-            pending += [entry.path for entry in reversed(entries) if entry.is_dir()]
         except OSError as error:
             yield unreadable(Path(current), error)
+            continue
+        folders = []
+        for entry in sorted(entries, key=lambda entry: natural_key(entry.name)):
+            try:
+                if entry.is_file():
+                    yield File(entry.path)
+                elif entry.is_dir():
+                    folders.append((entry.path, visited))
+                elif each_link and not entry.name.startswith("."):
+                    entry.stat()  # A link to a drive that is away may be a whole study.
+            except OSError as error:
+                yield unreadable(Path(entry.path), error)
+        pending += reversed(folders)
 
 
 def natural_key(name: str) -> tuple[str, str]:

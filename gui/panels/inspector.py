@@ -59,6 +59,7 @@ class Inspector(QScrollArea):
         self.setWidget(panel)
         self.findings.chosen.connect(self._go_to_finding)
         stage.finding_picked.connect(self._pick)
+        stage.finding_suggested.connect(self._suggest, Qt.ConnectionType.QueuedConnection)
         stage.finding_restored.connect(self._reveal)
 
     def follow(self) -> None:
@@ -130,6 +131,10 @@ class Inspector(QScrollArea):
     def _pick(self, finding_id: str) -> None:
         self.findings.choose(finding_id)
         QTimer.singleShot(0, self, self._scroll_to_findings)
+
+    def _suggest(self, finding_id: str) -> None:
+        if not self.selected_id:
+            self._pick(finding_id)
 
     def _reveal(self, finding_id: str) -> None:
         if finding_id != self.findings.selected_id:

@@ -24,6 +24,7 @@ from gui.widgets import ElidedLabel, row, tool_button
 if TYPE_CHECKING:
     from core.cohort.worklist import Row, Worklist
     from gui.worklist.page import Page
+    from gui.worklist.rows import Words
     from gui.worklist.visit import Visit
 
 UNFINISHED = (
@@ -67,7 +68,7 @@ class WorklistBar(QFrame):
         )
 
     def ask(self) -> None:
-        title, kinds = "Open a run's results", "Results (*.json)"
+        title, kinds = "Open a run's findings.json", "Results (*.json)"
         if name := QFileDialog.getOpenFileName(self.window(), title, filter=kinds)[0]:
             self.file_chosen.emit(Path(name))
 
@@ -95,7 +96,7 @@ class WorklistBar(QFrame):
         self.leave()
         self._worklist, self._own_models, self._visited = None, None, []
         if self.page:
-            self.page.load(None, {})
+            self.page.load(None)
         self._follow()
 
     def leave(self) -> None:
@@ -153,28 +154,28 @@ class WorklistBar(QFrame):
         self._stage.welcome()
         self._library.clear()
 
-    def _read(self, file: Path, _: Progress) -> "tuple[Worklist, dict[Row, tuple[str, str]]]":
+    def _read(self, file: Path, _: Progress) -> "Worklist":
         from core.cohort.worklist import decisions, read_worklist
-        from gui.worklist import page, visit  # noqa: F401 (importing them would stall the window)
-        from gui.worklist.rows import searchable
+        from gui.worklist import page  # noqa: F401 (importing it would stall the window)
 
         if not file.exists():
             raise CapsightError(UNFINISHED)
         worklist = read_worklist(file)
         for each, decided in decisions(worklist.rows, self._saving.store).items():
             each.decided = decided
-        return worklist, searchable(worklist.rows)
+        return worklist
 
-    def _present(self, read: "tuple[Worklist, dict[Row, tuple[str, str]]]") -> None:
+    def _present(self, worklist: "Worklist") -> None:
         from gui.worklist.page import Page
 
         if not self.page:
             self.page = Page()
             self.page.chosen.connect(self.visit)
             self._stage.addWidget(self.page)
-        self._worklist = read[0]
-        self.page.load(*read)
+        self._worklist = worklist
+        self.page.load(worklist)
         self.show_list()
+        self._stage.jobs.start(partial(_get_ready, worklist.rows, self.page.rows.words), self)
 
     def _recount(self, visited: "Sequence[Row]", _: Progress) -> "Mapping[Row, int]":
         from core.cohort.worklist import decisions
@@ -208,12 +209,21 @@ class WorklistBar(QFrame):
         for part in (self._where, self._earlier, self._later):
             part.setVisible(bool(visit))
         if page and visit:
-            from gui.worklist.rows import STATUS
+            from gui.worklist.rows import status
 
             place = f"{page.table.currentIndex().row() + 1:,} of {len(page.rows.shown):,}"
             is_ok = visit.row.status == "ok"
-            listed = visit.row.verdict if is_ok else STATUS[visit.row.status]
+            listed = visit.row.verdict if is_ok else status(visit.row)
             flag = " (experimental)" * (visit.row.evidence == "experimental")
             self._where.setText(f"{place} · listed as: {listed}{flag}")
             self._earlier.setEnabled(self._neighbour(-1) is not None)
             self._later.setEnabled(self._neighbour(1) is not None)
+
+
+def _get_ready(rows: "Sequence[Row]", words: "Words", progress: Progress) -> None:
+    """For the first search and the first study, while the list is being looked at."""
+    from gui.worklist import visit  # noqa: F401
+
+    for each in rows:
+        progress.check()
+        words[each]

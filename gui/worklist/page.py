@@ -4,7 +4,15 @@ from collections import Counter
 
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QComboBox, QHeaderView, QLineEdit, QTableView, QWidget
+from PySide6.QtWidgets import (
+    QComboBox,
+    QHeaderView,
+    QLineEdit,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+    QTableView,
+    QWidget,
+)
 
 from core.analyses.findings import Status
 from core.analyses.wording import count
@@ -12,11 +20,19 @@ from core.cohort.worklist import Row, Worklist
 from gui import keys, privacy
 from gui.keys import Binding
 from gui.widgets import STRETCH, ElidedLabel, column, frame, label, row, tab_stop
-from gui.worklist.rows import COLUMNS, FILTERS, RESULT, Rows, is_reviewed, said
+from gui.worklist.rows import COLUMNS, FILTERS, RESULT, Index, Rows, is_reviewed, said
 
 ROW_PX = 26
 HINT = "Return or a double click opens a study. Nothing proposed does not mean normal."
 _ASCENDING = Qt.SortOrder.AscendingOrder
+
+
+class _Reasons(QStyledItemDelegate):
+    def initStyleOption(self, option: QStyleOptionViewItem, index: Index) -> None:
+        super().initStyleOption(option, index)
+        rows = index.model()
+        if isinstance(rows, Rows) and not rows.shown[index.row()].findings:
+            option.textElideMode = Qt.TextElideMode.ElideRight  # A sentence is read from its start.
 
 
 class Page(QWidget):
@@ -61,8 +77,8 @@ class Page(QWidget):
         index = self.table.currentIndex()
         return self.rows.shown[index.row()] if index.isValid() else None
 
-    def load(self, worklist: Worklist | None, words: dict[Row, tuple[str, str]]) -> None:
-        self.rows.load(worklist.rows if worklist else (), words)
+    def load(self, worklist: Worklist | None) -> None:
+        self.rows.load(worklist.rows if worklist else ())
         self.kind.setCurrentIndex(0)
         self.search.clear()
         self.table.horizontalHeader().setSortIndicator(RESULT, _ASCENDING)
@@ -105,6 +121,7 @@ class Page(QWidget):
         table.setSelectionBehavior(table.SelectionBehavior.SelectRows)
         table.setSelectionMode(table.SelectionMode.SingleSelection)
         table.setTextElideMode(Qt.TextElideMode.ElideMiddle)  # IDs and scores differ at the end.
+        table.setItemDelegateForColumn(RESULT, _Reasons(table))
         table.setStyleSheet("::item { padding-left: 4px; }")
         table.verticalHeader().hide()
         table.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
@@ -120,7 +137,7 @@ class Page(QWidget):
 
     def _count(self) -> None:
         everything, shown = self.rows.all, len(self.rows.shown)
-        statuses = Counter(one.status for one in everything)
+        statuses = Counter(one.status for one in everything if one.is_gap)
         with_findings = [one for one in everything if one.findings]
         results = f"{shown:,} of " * (shown < len(everything)) + count(len(everything), "result")
         reviewed = f"{sum(map(is_reviewed, with_findings)):,} of {len(with_findings):,} reviewed"

@@ -18,7 +18,7 @@ from gui.widgets import plain_tip
 
 Index = QModelIndex | QPersistentModelIndex
 Role = Qt.ItemDataRole
-STATUS = {Status.OK: "Analysed", Status.FAILED: "FAILED", Status.NOT_ANALYSED: "NOT ANALYSED"}
+_STATUSES = {Status.OK: "Analysed", Status.FAILED: "FAILED", Status.NOT_ANALYSED: "NOT ANALYSED"}
 _COLOURS = {Status.FAILED: theme.DANGER, Status.NOT_ANALYSED: theme.WARNING}
 _ROOT = QModelIndex()
 
@@ -28,6 +28,10 @@ class Column(NamedTuple):
     width_px: int
     text: Callable[[Row], str]
     identifies: bool = False
+
+
+def status(row: Row) -> str:
+    return "Not needed" if row.is_spare else _STATUSES[row.status]
 
 
 def is_reviewed(row: Row) -> bool:
@@ -68,21 +72,21 @@ def _evidence(row: Row) -> str:
 
 COLUMNS = (
     Column("Result", 330, _result),
-    Column("Status", 115, lambda row: STATUS[row.status]),
+    Column("Patient", 150, lambda row: row.details.patient or _place(row), identifies=True),
+    Column("Status", 115, status),
     Column("Reviewed", 85, _review),
     Column("Model", 150, lambda row: row.title),
     Column("Evidence", 105, _evidence),
-    Column("Patient", 150, lambda row: row.details.patient, identifies=True),
     Column("Date", 90, lambda row: wording.date(row.details.date), identifies=True),
     Column("Series", 150, lambda row: "".join(row.series[:1]), identifies=True),
     Column("Source", 150, _place, identifies=True),
 )
-RESULT, _STATUS, REVIEWED, _, _EVIDENCE, _, _, _, SOURCE = range(len(COLUMNS))
+RESULT, _, _STATUS, REVIEWED, _, _EVIDENCE, _, _, SOURCE = range(len(COLUMNS))
 FILTERS: dict[str, Callable[[Row], bool]] = {
     "All results": lambda _: True,
     "To review": lambda row: bool(row.findings) and not is_reviewed(row),
     "Reviewed": is_reviewed,
-    "Failed or not analysed": lambda row: row.status is not Status.OK,
+    "Failed or not analysed": lambda row: row.is_gap,
 }
 
 
@@ -94,17 +98,17 @@ class Rows(QAbstractTableModel):
         self.all: Sequence[Row] = ()
         """The most suspicious first."""
         self.shown: list[Row] = []
-        self._words: dict[Row, tuple[str, str]] = {}
+        self.words = Words()
 
-    def load(self, rows: Sequence[Row], words: dict[Row, tuple[str, str]]) -> None:
-        self.all, self._words = rows, words
+    def load(self, rows: Sequence[Row]) -> None:
+        self.all, self.words = rows, Words()
         _veil.cache_clear()
 
     def arrange(self, kind: str, search: str, column: int, descending: bool) -> None:
         rows = list(filter(FILTERS[kind], self.all))
         hidden = privacy.is_on()
         for word in search.casefold().split():
-            rows = [row for row in rows if word in self._words[row][hidden]]
+            rows = [row for row in rows if word in self.words[row][hidden]]
         if column != RESULT:
             rows.sort(key=_order(column), reverse=descending)
         elif descending:
@@ -137,16 +141,16 @@ class Rows(QAbstractTableModel):
 _ROLES = frozenset(map(int, (Role.DisplayRole, Role.ForegroundRole, Role.ToolTipRole)))
 
 
-def searchable(rows: Sequence[Row]) -> dict[Row, tuple[str, str]]:
-    """What a search goes through, with identity shown and hidden. For a worker thread."""
-    words = {}
-    for row in rows:
+class Words(dict[Row, tuple[str, str]]):
+    """What a search goes through, with identity shown and hidden."""
+
+    def __missing__(self, row: Row) -> tuple[str, str]:
         top, details = row.top, row.details
-        plain = f"{STATUS[row.status]} {row.title} {row.model or ''} {_evidence(row)}"
+        plain = f"{status(row)} {row.title} {row.model or ''} {_evidence(row)}"
         plain += f" {top.label}" if top else ""
         own = _result(row), details.patient, wording.date(details.date), *row.series, *row.sources
-        words[row] = f"{plain} {' '.join(own)}".casefold(), plain.casefold()
-    return words
+        self[row] = f"{plain} {' '.join(own)}".casefold(), plain.casefold()
+        return self[row]
 
 
 def _text(row: Row, column: int) -> str:
@@ -165,15 +169,17 @@ def _colour(row: Row, column: int) -> str | None:
         return theme.ACCEPTED
     if column == _EVIDENCE and row.evidence == "experimental":
         return theme.WARNING
-    return _COLOURS.get(row.status)
+    return _COLOURS[row.status] if row.is_gap else None
 
 
 def _order(column: int) -> Callable[[Row], Any]:
     if column == REVIEWED:
         return lambda row: (row.decided or 0) / len(row.findings) if row.findings else 2
     if column == _STATUS:
-        return lambda row: (row.status is Status.OK, row.status)
+        return lambda row: (not row.is_gap, row.status)
+    if COLUMNS[column].identifies and privacy.is_on():
+        return lambda row: row.number
     if column == SOURCE:
-        return (lambda row: row.number) if privacy.is_on() else lambda row: natural_key(_place(row))
+        return lambda row: natural_key(_place(row))
     text = COLUMNS[column].text
     return lambda row: text(row).casefold()

@@ -21,7 +21,7 @@ from gui.library import Library
 from gui.models import Models
 from gui.saving import Saving
 from gui.stage import Stage
-from gui.worklist.rows import STATUS, said
+from gui.worklist.rows import said, status
 
 OTHER_WEIGHTS = "The weights that the run used are not at hand, so the findings here may differ."
 OTHER_FINDINGS = "The findings here are not those in the worklist, which has “{}”."
@@ -83,7 +83,7 @@ class Visit(QObject):
         main, warning = revisit.recognise(row, worklist, found)
         models, notices = self._models_for(row), [warning]
         if row.status is not Status.OK:
-            notices.append(f"{STATUS[row.status].capitalize()} in the run. {row.reason}")
+            notices.append(f"{status(row).capitalize()} in the run. {row.reason}")
         elif not models:
             notices.append(OTHER_WEIGHTS)
         answered = [
@@ -113,26 +113,29 @@ class Visit(QObject):
         self._stage.open(main, asked)
         for text in notices:
             self._notify(text)
-        if self.row.status is Status.OK and self.row.model and not notices:
-            self._stage.changed.connect(self._compare)
+        if self.row.status is Status.OK and self.row.model:
+            self._stage.changed.connect(self._answered)
 
-    def _compare(self) -> None:
-        """Once, when the model has answered: no difference from the list goes unsaid."""
+    def _answered(self) -> None:
+        """Once: go to the listed finding. No difference from the list goes unsaid."""
         reading, row = self._stage.reading, self.row
         if self._has_ended or not reading or self._stage.series is not self._main:
             return
         runs = reading.runs_of(str(row.model))
         if not runs or not all(run.finished for run in runs):
             return
-        self._stage.changed.disconnect(self._compare)
+        self._stage.changed.disconnect(self._answered)
         scores = {
             f.id: f.probability or 0 for run in runs if run.result for f in run.result.findings
         }
         listed = {one.id: one.probability or 0 for one in row.findings}
         apart = abs(max(scores.values(), default=0) - max(listed.values(), default=0))
         is_placed = bool(self._worklist.places_mm(row))  # A search may have joined the places.
-        if not is_placed and (len(scores) != len(listed) or apart > SAME_PROBABILITY):
+        differs = len(scores) != len(listed) or apart > SAME_PROBABILITY
+        if differs and not (is_placed or self.notices):
             self._notify(OTHER_FINDINGS.format(row.verdict))
+        if row.top:
+            self._stage.finding_suggested.emit(row.top.id)
 
     def _notify(self, text: str) -> None:
         self.notices.append(said(self.row, text))

@@ -15,6 +15,10 @@ from core.phantoms.cohort import write_patient
 pytestmark = pytest.mark.usefixtures("analysed")
 
 
+def outcomes(out):
+    return [path for path in (out / ".capsight" / "shown").iterdir() if not path.suffix]
+
+
 def test_a_second_run_analyses_and_rewrites_nothing(analyze, analysed, tree, out, contents):
     analyze(tree)
     before, written_ns = contents(out), (out / "2" / "hotspots-1.png").stat().st_mtime_ns
@@ -35,7 +39,7 @@ def test_only_what_changed_is_redone_and_what_is_gone_leaves(
     for path, status in times.items():
         os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
     (tree / "p2" / "ct" / "0005.dcm").unlink()
-    (out / "4" / "hotspots-1.png").write_bytes(b"edited")
+    (out / "4" / "hotspots-1.png").unlink()
     (out / "notes.txt").write_text("The user's own")
     analysed.clear()
     ran = analyze(tree)
@@ -43,7 +47,7 @@ def test_only_what_changed_is_redone_and_what_is_gone_leaves(
     assert ran.results[0]["findings"][0]["measurements"]["suv_max"] == pytest.approx(9, abs=0.01)
     analyze(tree, out=tmp_path / "fresh")
     assert contents(out) == contents(tmp_path / "fresh") | {"notes.txt": b"The user's own"}
-    assert len(list((out / ".capsight" / "shown").iterdir())) == 3
+    assert len(outcomes(out)) == 3
 
 
 def test_whatever_a_result_depends_on_redoes_it(analyze, analysed, tree, tmp_path, monkeypatch):
@@ -86,7 +90,7 @@ def test_a_file_that_is_read_along_counts(analyze, analysed, tmp_path, name, com
 
 def test_damaged_kept_work_is_done_again(analyze, analysed, tree, out, contents):
     analyze(tree)
-    before, (cut, flipped, _) = contents(out), (out / ".capsight" / "shown").iterdir()
+    before, (cut, flipped, _) = contents(out), outcomes(out)
     cut.write_bytes(cut.read_bytes()[:100])
     flipped.write_bytes(flipped.read_bytes().replace(b"Hot spot", b"Hot spat"))
     assert analyze(tree).status == 0
@@ -102,16 +106,67 @@ def test_a_drive_that_is_away_for_a_run_costs_no_work(analyze, analysed, tree, o
     assert (analyze(tree).status, len(analysed)) == (0, 3)
 
 
-def test_the_files_of_a_run_that_kept_no_journal_go_too(analyze, tree, out, contents, tmp_path):
+def test_no_list_of_files_can_have_one_removed(analyze, tree, out, contents, tmp_path):
+    """Results of the window or of version 0.2.0 have no journal, and may hold a review."""
     analyze(tree, "--format", "csv")
     shutil.rmtree(out / ".capsight")
     document = json.loads((out / "findings.json").read_bytes())
-    (outside := tmp_path / "outside.txt").touch()
-    document["results"][0]["files"] += ["../outside.txt", str(outside)]
+    (tmp_path / "elsewhere").mkdir()
+    (out / "9").symlink_to(tmp_path / "elsewhere")
+    mine = ["../outside.txt", str(tmp_path / "absolute.txt"), "thesis.docx", "9/hotspots-1.png"]
+    for name in mine:
+        (out / name).write_text(name)
+    document["results"][0]["files"] += mine
     (out / "findings.json").write_text(json.dumps(document))
-    (result,) = analyze(tree / "p0").results
-    assert set(contents(out)) == {"findings.json", "results.csv", *result["files"]}
-    assert outside.exists()
+    before = contents(out)
+    ran = analyze(tree / "p1", "--format", "csv")
+    assert ran.status == 0 and "it is now old-1-findings.json" in ran.err
+    assert set(before.values()) <= set(contents(out).values())
+    assert [(out / name).read_text() for name in mine] == mine
+    assert (out / "hotspots-1.png").read_bytes() == before["2/hotspots-1.png"]
+
+
+def test_a_result_that_the_user_has_edited_is_not_lost(analyze, tree, out, contents, tmp_path):
+    analyze(tree)
+    for name in ("2/hotspots-1-mask.nii.gz", "3/hotspots-1.png", "results.csv"):
+        (out / name).write_text(name)
+    shutil.rmtree(tree / "p2")
+    assert analyze(tree).status == analyze(tree).status == 0
+    analyze(tree, out=tmp_path / "fresh")
+    assert contents(out) == contents(tmp_path / "fresh") | {
+        "2/old-1-hotspots-1-mask.nii.gz": b"2/hotspots-1-mask.nii.gz",
+        "old-1-results.csv": b"results.csv",
+        "3": None,
+        "3/hotspots-1.png": b"3/hotspots-1.png",
+    }
+
+
+def test_the_users_files_and_links_are_not_written_over(analyze, tree, out, tmp_path):
+    (elsewhere := tmp_path / "elsewhere").mkdir()
+    out.mkdir()
+    (out / "2").symlink_to(elsewhere)
+    for name in ("hotspots-1.png", "findings.csv"):
+        (out / name).write_text("mine")
+    for ran in (analyze(tree, "--format", "csv"), analyze(tree, "--format", "csv")):
+        assert (ran.status, [len(one["files"]) for one in ran.results]) == (1, [1, 0, 2])
+    assert (out / "hotspots-1.png").read_text() == (out / "findings.csv").read_text() == "mine"
+    assert not any(elsewhere.iterdir())
+
+
+def test_kept_files_take_no_room_unless_the_disk_has_no_links(
+    analyze, tree, out, contents, tmp_path, monkeypatch
+):
+    def refuse(*_):
+        raise PermissionError
+
+    analyze(tree)
+    shutil.rmtree(tree / "p0")
+    analyze(tree)
+    kept = {path.stat().st_ino for path in (out / ".capsight" / "shown").glob("*.*")}
+    assert kept == {path.stat().st_ino for path in out.rglob("hotspots-*")}
+    monkeypatch.setattr(os, "link", refuse)
+    analyze(tree, out=tmp_path / "copied")
+    assert contents(tmp_path / "copied") == contents(out)
 
 
 @pytest.mark.parametrize("within", ["results", "."])
@@ -137,7 +192,7 @@ def test_a_study_in_the_output_folder_is_not_passed_over_in_silence(analyze, tre
 def test_a_second_run_on_the_folder_is_refused(analyze, tree, out, contents):
     analyze(tree)
     before = contents(out)
-    with closing(Output(out, False)):
+    with closing(Output(out, False, print)):
         ran = analyze(tree / "p0")
     assert (ran.status, contents(out)) == (1, before)
     assert "Another run is writing" in ran.err
@@ -147,5 +202,9 @@ def test_a_users_table_of_the_same_name_is_kept(analyze, tree, out):
     out.mkdir()
     (out / "results.csv").write_text("mine")
     for ran in (analyze(tree / "p0"), analyze(tree / "p0")):
-        assert (ran.status, len(ran.results), "another has that name" in ran.err) == (1, 1, True)
+        assert (ran.status, len(ran.results), "another file has that name" in ran.err) == (
+            1,
+            1,
+            True,
+        )
     assert (out / "results.csv").read_text() == "mine"

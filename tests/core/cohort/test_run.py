@@ -3,6 +3,7 @@ import shutil
 import zipfile
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 import SimpleITK
@@ -164,6 +165,8 @@ def test_a_prior_stays_with_its_patient_and_a_shared_id_is_shared_out(tree, monk
     monkeypatch.setattr(parting, "MOST_STUDIES_TOGETHER", 2)
     assert folders(models=("nodule",)) == [{"a", "z"}, *others, {"q"}]
     assert folders(models=("hotspots",)) == [{"a"}, *others, {"q"}, {"z"}]
+    monkeypatch.setattr(parting, "MOST_STUDIES", 2)
+    assert folders(models=("nodule",)) == [{"a"}, *others, {"q"}, {"z"}]
 
 
 def test_headers_are_kept_only_for_a_lone_study(tree):
@@ -186,3 +189,22 @@ def test_members_of_one_name_in_an_archive_keep_to_their_patients(analyze, tree,
     results = analyze(tmp_path / "all.zip").results
     values = [one["findings"][0]["measurements"]["suv_max"] for one in results]
     assert values == pytest.approx([4, 5, 6], abs=0.01)
+
+
+def test_a_folder_of_photographs_is_many_studies_to_a_slide_model(analyze, tmp_path):
+    (folder := tmp_path / "fields").mkdir()
+    for name in "abc":
+        cv2.imwrite(str(folder / f"{name}.jpg"), np.full((64, 64, 3), 200, np.uint8))
+    (folder / "d.jpg").write_text("damaged")
+    named = [one["sources"] for one in analyze(folder, "--model", "invasive").results]
+    assert named == [[str(folder / f"{name}.jpg")] for name in "abcd"]
+    frames = analyze(folder, "--model", "hotspots").results
+    assert [one["status"] for one in frames] == ["not_analysed", "failed"]
+
+
+def test_a_link_that_leads_nowhere_fails_alone(analyze, tree):
+    (tree / "away").symlink_to("/no/such/drive")
+    (tree / "itself").symlink_to("itself")
+    results = analyze(tree).results
+    assert [one["status"] for one in results] == ["ok"] * 3 + ["failed"] * 2
+    assert [Path(one["sources"][0]).name for one in results[3:]] == ["away", "itself"]

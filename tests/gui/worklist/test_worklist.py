@@ -92,7 +92,7 @@ def listed(out):
 def test_reading_through_a_run_by_keyboard(opened, analyse, tree, texts):
     out = analyse(tree, settings={"hotspots": {"threshold_percent": 10.0}})
     window = opened(out)
-    assert cells(window, 0, 1, 2) == [
+    assert cells(window, 0, 2, 3) == [
         ["Hot spot: SUVmax 9", "Analysed", "0 of 1"],
         ["Hot spot: SUVmax 6", "Analysed", "0 of 1"],
         ["Hot spot: SUVmax 4", "Analysed", "0 of 1"],
@@ -110,7 +110,7 @@ def test_reading_through_a_run_by_keyboard(opened, analyse, tree, texts):
         pytest.approx(written["measurements"]),
     )
     assert "1 of 5" in texts(window.worklist) and not window.notices.notices
-    window.inspector.step(1)
+    assert window.inspector.selected_id == written["id"]
     window.inspector.decide(State.ACCEPTED)
 
     window.press(Key.Key_PageDown, CONTROL)
@@ -120,7 +120,7 @@ def test_reading_through_a_run_by_keyboard(opened, analyse, tree, texts):
     window.press(Key.Key_PageUp, CONTROL)
     assert window.stage.series.info.patient.id == "PHANTOM-0"
     window.press(Key.Key_L, CONTROL)
-    assert cells(window, 2)[:2] == [["1 of 1"], ["0 of 1"]]
+    assert cells(window, 3)[:2] == [["1 of 1"], ["0 of 1"]]
     assert window.worklist.page.table.currentIndex().row() == 2
 
     window.close()
@@ -130,15 +130,15 @@ def test_reading_through_a_run_by_keyboard(opened, analyse, tree, texts):
 def test_sorting_filtering_and_hiding_identity(opened, analyse, tree, texts, qtbot):
     window = opened(analyse(tree))
     page = window.worklist.page
-    page.table.horizontalHeader().setSortIndicator(5, Qt.SortOrder.DescendingOrder)
-    assert cells(window, 5) == [[f"PHANTOM-{n}"] for n in (3, 2, 1, 0)] + [[""]]
+    page.table.horizontalHeader().setSortIndicator(1, Qt.SortOrder.DescendingOrder)
+    assert cells(window, 1) == [["Zebedee/Quux.mp4"], *([f"PHANTOM-{n}"] for n in (3, 2, 1, 0))]
     assert page.selected.details.patient == "PHANTOM-1"
     page.kind.setCurrentText("Failed or not analysed")
     assert cells(window, 8) == [["Zebedee/Quux.mp4"]]
     page.kind.setCurrentText("To review")
     window.press(Key.Key_F, CONTROL)
     qtbot.keyClicks(window.focusWidget(), "hot phantom-3")
-    assert cells(window, 5) == [["PHANTOM-3"]] and "1 of 5 results" in texts(window)
+    assert cells(window, 1) == [["PHANTOM-3"]] and "1 of 5 results" in texts(window)
 
     page.kind.setCurrentIndex(0)
     window.identity_switch.toggle()
@@ -201,7 +201,7 @@ def test_results_with_nothing_beside_them_open_from_another_folder(
     results[3]["findings"].append(results[3]["findings"][0] | {"id": "another"})
     (out / "findings.json").write_text(json.dumps({"schema": 1, "results": results}))
     window = opened(out)
-    assert cells(window, 2)[0] == ["? of 1"]
+    assert cells(window, 3)[0] == ["? of 1"]
     window.press(Key.Key_Return)
     assert found(window)[0].id == results[1]["findings"][0]["id"]
     window.inspector.step(1)
@@ -209,7 +209,7 @@ def test_results_with_nothing_beside_them_open_from_another_folder(
     window.press(Key.Key_PageDown, CONTROL)
     assert "not those in the worklist" in texts(window.notices)
     window.press(Key.Key_L, CONTROL)
-    assert cells(window, 2)[:3] == [["1 of 1"], ["0 of 2"], ["? of 1"]]
+    assert cells(window, 3)[:3] == [["1 of 1"], ["0 of 2"], ["? of 1"]]
 
 
 def test_what_cannot_be_listed_or_opened_is_said(opened, analyse, tree, texts):
@@ -232,3 +232,12 @@ def test_what_cannot_be_listed_or_opened_is_said(opened, analyse, tree, texts):
     window.open_paths([tree / "p0"])
     window.press()
     assert window.stage.workspace
+
+
+def test_a_series_that_needed_no_analysis_raises_no_alarm(opened, tmp_path, texts):
+    reasons = "PET hot spots: Its study was analysed on PET AC.", "This is not an image.", "Thick."
+    results = [{"sources": ["a"], "status": "not_analysed", "reason": one} for one in reasons]
+    (tmp_path / "findings.json").write_text(json.dumps({"schema": 1, "results": results}))
+    window = opened(tmp_path / "findings.json")
+    assert cells(window, 2) == [["NOT ANALYSED"], ["Not needed"], ["Not needed"]]
+    assert "1 not analysed" in texts(window)
