@@ -27,6 +27,8 @@ BEYOND_LUNG_MM = {1: 7.0, 2: 20.0}
 """By voxel size in mm: the fine tiles find small nodules, and the coarse ones large."""
 APART_PX = 7.0
 """Candidates that are closer than this are one."""
+CELLS_A_STEP = 4
+"""A tile is trimmed in such steps, since each shape has its kernels compiled."""
 PEAKS = 10
 """The most that a tile yields."""
 LEAST_LOGIT, NO_PEAK = -1.0, -100.0
@@ -80,12 +82,24 @@ def peaks(tile: Tile, scores: np.ndarray, least: float) -> np.ndarray:
     return cells[np.argsort(-scores[*cells.T], kind="stable")[:PEAKS]]
 
 
+def _scored(engine: "Engine", tile: Tile) -> np.ndarray:
+    """The network's output for the searched cells at least. A GPU is quicker with one shape."""
+    searched = np.argwhere(tile.away_mm <= BEYOND_LUNG_MM[tile.voxel_mm])
+    if engine.device.type != "cpu" or not len(searched):
+        return engine(tile.levels[None])["cells"][0]
+    sides = -(-(np.ptp(searched, axis=0) + 1) // CELLS_A_STEP) * CELLS_A_STEP
+    firsts = np.minimum(searched.min(0), CELLS - sides)
+    voxels = map(slice, firsts * CELL_PX, (firsts + sides) * CELL_PX + 2 * MARGIN_PX)
+    part = engine(tile.levels[None, *voxels])["cells"][0]
+    return np.pad(part, [(0, 0), *zip(firsts, CELLS - firsts - sides, strict=True)])
+
+
 def search_tile(engine: "Engine", tile: Tile) -> np.ndarray:
     """(candidates, 5): a logit, the voxel size, and the place as an index of the scan at 1 mm.
 
     Each peak is scored again, centred and in eight orientations.
     """
-    output = engine(tile.levels[None])["cells"][0]
+    output = _scored(engine, tile)
     cells = peaks(tile, output[0], LEAST_LOGIT)
     if not len(cells):
         return np.empty((0, 5))
