@@ -1,5 +1,6 @@
 """From paths to a finished output folder."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -92,7 +93,8 @@ def analyse_cohort(
         for reason in publisher.add_failures(unread):
             watcher.say(reason)
         # A drive that is not mounted today must not cost the work on it.
-        output.finish(keys if all(path.exists() for path in paths) else None)
+        links = (error.path for _, error in survey.failures if os.path.islink(error.path))  # noqa: PTH114
+        output.finish(keys if all(map(os.path.exists, (*paths, *links))) else None)
         written = publisher.finish()
         output.settle()
     for note in publisher.layout.notes:

@@ -97,13 +97,19 @@ def test_damaged_kept_work_is_done_again(analyze, analysed, tree, out, contents)
     assert (len(analysed), contents(out)) == (5, before)
 
 
-def test_a_drive_that_is_away_for_a_run_costs_no_work(analyze, analysed, tree, out, contents):
-    analyze(tree)
+@pytest.mark.parametrize("given", ["tree", "links"])
+def test_a_drive_that_is_away_for_a_run_costs_no_work(
+    analyze, analysed, tree, out, contents, given
+):
+    tree.with_name("links").mkdir()
+    (tree.with_name("links") / "drive").symlink_to(tree)
+    given = tree.with_name(given)
+    analyze(given)
     away = tree.rename(tree.with_name("away"))
-    assert analyze(tree).status == 1
+    assert analyze(given).status == 1
     assert set(contents(out)) == {"findings.json", "results.csv"}
     away.rename(tree)
-    assert (analyze(tree).status, len(analysed)) == (0, 3)
+    assert (analyze(given).status, len(analysed)) == (0, 3)
 
 
 def test_no_list_of_files_can_have_one_removed(analyze, tree, out, contents, tmp_path):
