@@ -41,6 +41,7 @@ def rows() -> Iterator[Row]:
     for task, sample, copies, options in (
         ("24 cines, `cardiac`", "cardiac-cine", 24, ()),
         ("32 PET/CTs of 55 slices, `hotspots`", "lung-petct", 32, ()),
+        ("24 chest CTs, on which no model runs unasked", "chest-ct", 24, ()),
         ("24 chest CTs of 133 slices, `nodule`", "chest-ct", 24, ("--model", "nodule")),
     ):
         tree = generated(f"cohort-{sample}-{copies}", _write_copies, SAMPLES / sample, copies)

@@ -63,6 +63,8 @@ class Analysis(ABC):
     search_title: ClassVar[str | None] = None
     """Set if, having a `place_prompt`, it also runs without places: the name of that action."""
     settings: ClassVar[tuple[Setting, ...]] = ()
+    fits_by_a_glimpse: ClassVar[bool] = False
+    """If a few slices of the first series fit, so does the whole, whatever its partners."""
     measures_first: ClassVar[bool] = False
     """It streams a partial result before it needs a network, so that need not wait for torch."""
 

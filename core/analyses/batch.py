@@ -110,6 +110,8 @@ class Batch:
                 other = self.shown(earlier.main).description or "another series"
                 reason = f"{ANALYSED_ON} {other}."
                 passed[main.key].append(_Passed(analysis, reason, fits=True))
+            elif self._fits_and_waits(task):
+                passed[main.key].append(_on_request(analysis))
             elif request := self._request(*task):
                 inputs = tuple(request.inputs.values())
                 result = self._attempt(task, request)
@@ -191,9 +193,22 @@ class Batch:
                 return _Passed(analysis, reason)
             if request.places_mm or analysis.runs_unasked(self.runtime):
                 return None
-            how = "--at X,Y,Z" if analysis.needs_places else f"--model {analysis.id}"
-            return _Passed(analysis, f"It runs on request: {how}.", fits=True)
+            return _on_request(analysis)
         return None
+
+    def _fits_and_waits(self, task: _Task) -> bool:
+        """A series need not be read whole only to say that a model runs on request."""
+        analysis, main = task.analysis, task.main
+        is_asked = self.named or self.places_mm
+        if is_asked or not analysis.fits_by_a_glimpse or main.key in self.spoiled:
+            return False
+        with suppress(Exception):  # Reading it whole will name the fault.
+            self.attend(main)
+            if not analysis.runs_unasked(self.runtime) and (
+                image := self._series[main.key].glimpse()
+            ):
+                return not analysis.misfit(analysis.request(OpenSeries(main, image)))
+        return False
 
     def _rest(
         self, info: SeriesInfo, passed: list[_Passed], served: bool, done: list[_Task]
@@ -261,6 +276,11 @@ class Batch:
     def _close(self, keys: set[str]) -> None:
         for key in keys & self._open.keys():
             self._open.pop(key).image.close()
+
+
+def _on_request(analysis: Analysis) -> _Passed:
+    how = "--at X,Y,Z" if analysis.needs_places else f"--model {analysis.id}"
+    return _Passed(analysis, f"It runs on request: {how}.", fits=True)
 
 
 def _patients(infos: Sequence[SeriesInfo], together: list[SeriesInfo]) -> list[list[SeriesInfo]]:

@@ -112,6 +112,10 @@ class Series(ABC):
         in place.
         """
 
+    def glimpse(self) -> Image | None:
+        """As `open`, with only a few slices readable; `None` if that would be no quicker."""
+        return None
+
     @abstractmethod
     def thumbnail(self, size_px: int) -> np.ndarray | None:
         """uint8 RGB that fits a square of `size_px`; `None` for a series without pixels."""

@@ -33,6 +33,7 @@ class NoduleAnalysis(Analysis):
     modalities = ("CT",)
     place_prompt = "Click anywhere in a nodule"
     search_title = "Find nodules"
+    fits_by_a_glimpse = True
     settings = SETTINGS
 
     def networks(self, request: Request) -> tuple[str, ...]:

@@ -75,6 +75,14 @@ class StackSeries(DicomSeries):
     def open(self, progress: Progress | None = None) -> Volume:
         return load(self._stack, progress or Progress())
 
+    def glimpse(self) -> Volume | None:
+        slices = len(self._stack.grid[0])
+        kept = {slices * quarter // 4 for quarter in (1, 2, 3)}
+        grid = [
+            [one if n in kept else None for n, one in enumerate(row)] for row in self._stack.grid
+        ]
+        return load(replace(self._stack, grid=grid), Progress()) if any(grid[0]) else None
+
     def thumbnail(self, size_px: int) -> np.ndarray | None:
         from core.readers.frame_series import fitted, grey_thumbnail
 

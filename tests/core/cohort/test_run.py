@@ -16,6 +16,7 @@ from core.cohort.job import Job, Weights
 from core.cohort.survey import Survey
 from core.export.parcel import Packer
 from core.export.results import ResultFolder, case_of
+from core.images.geometry import StackGeometry
 from core.phantoms.cohort import write_patient
 from core.phantoms.dicom import named_uid, write_stack
 from core.readers.catalogue import scan
@@ -148,8 +149,6 @@ def test_an_exception_fails_one_study_which_alone_is_tried_again(
 
 
 def test_a_prior_stays_with_its_patient_and_a_shared_id_is_shared_out(tree, monkeypatch):
-    from core.images.geometry import StackGeometry
-
     grid = StackGeometry.axial((20, 4, 4), (2.0, 1.0, 1.0))
     for name, date in (("a", "20200101"), ("z", "20210101")):
         about = {"StudyDate": date, "StudyInstanceUID": named_uid(name), "PatientID": "SAME"}
@@ -208,3 +207,22 @@ def test_a_link_that_leads_nowhere_fails_alone(analyze, tree):
     results = analyze(tree).results
     assert [one["status"] for one in results] == ["ok"] * 3 + ["failed"] * 2
     assert [Path(one["sources"][0]).name for one in results[3:]] == ["away", "itself"]
+
+
+def test_a_ct_is_read_whole_only_if_a_few_slices_show_no_lung(analyze, tmp_path, monkeypatch):
+    grid = StackGeometry.axial((20, 32, 32), (2.0, 4.0, 4.0))
+    for name, slices in (("chest", np.s_[:]), ("bases", np.s_[:2]), ("head", np.s_[:0])):
+        hu = np.zeros(grid.shape, np.int16)
+        hu[slices, 7:-7, 7:-7] = -800
+        write_stack(tmp_path / "tree" / name, hu, grid, name, PatientID=name)
+    whole, read = [], StackSeries.open
+    monkeypatch.setattr(
+        StackSeries,
+        "open",
+        lambda one, *rest: whole.append(one.info.source.name) or read(one, *rest),
+    )
+    reasons = [one["reason"] for one in analyze(tmp_path / "tree").results]
+    assert reasons == ["It runs on request: --model nodule."] * 2 + [
+        "No lung was found in this CT."
+    ]
+    assert whole == ["bases", "head"]
