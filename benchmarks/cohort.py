@@ -3,7 +3,7 @@
 import json
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -80,6 +80,7 @@ def _worklist_rows(scratch: Path) -> list[Row]:
 
     from gui import theme
     from gui.preferences import Preferences
+    from gui.responsiveness import share_interpreter
     from gui.window import MainWindow
 
     results = json.loads((scratch / "many" / "findings.json").read_bytes())["results"]
@@ -88,15 +89,19 @@ def _worklist_rows(scratch: Path) -> list[Row]:
     file.write_text(json.dumps({"schema": 1, "results": results}, indent=2))
     application = QApplication(["capsight", "-platform", "offscreen"])
     theme.apply(application)
+    share_interpreter(application)
     window = MainWindow(Preferences(scratch / "window.ini"))
     window.resize(1366, 768)
     window.show()
 
-    def load() -> None:
-        window.open_paths([file], remember=False)
-        while not window.is_idle:
+    def wait(until: Callable[[], bool]) -> None:
+        while not until():
             application.processEvents()
             time.sleep(0.002)
+
+    def load() -> None:
+        window.open_paths([file], remember=False)
+        wait(lambda: window.worklist.is_listing)
         window.grab()
 
     def sort() -> None:
@@ -112,6 +117,7 @@ def _worklist_rows(scratch: Path) -> list[Row]:
 
     opening, page = measure(load, repeats=1, warm_ups=0), window.worklist.page
     assert page and len(page.rows.shown) == WORKLIST_ROWS
+    wait(lambda: window.is_idle)
     found = [
         timed(f"Open a worklist of {WORKLIST_ROWS:,} results", opening, target=1000),
         timed("Search it", measure(search), target=100),

@@ -72,7 +72,12 @@ def _evidence(row: Row) -> str:
 
 COLUMNS = (
     Column("Result", 330, _result),
-    Column("Patient", 150, lambda row: row.details.patient or _place(row), identifies=True),
+    Column(
+        "Patient",
+        150,
+        lambda row: row.details.patient or _place(row).rpartition("/")[2],
+        identifies=True,
+    ),
     Column("Status", 115, status),
     Column("Reviewed", 85, _review),
     Column("Model", 150, lambda row: row.title),

@@ -131,7 +131,7 @@ def test_sorting_filtering_and_hiding_identity(opened, analyse, tree, texts, qtb
     window = opened(analyse(tree))
     page = window.worklist.page
     page.table.horizontalHeader().setSortIndicator(1, Qt.SortOrder.DescendingOrder)
-    assert cells(window, 1) == [["Zebedee/Quux.mp4"], *([f"PHANTOM-{n}"] for n in (3, 2, 1, 0))]
+    assert cells(window, 1) == [["Quux.mp4"], *([f"PHANTOM-{n}"] for n in (3, 2, 1, 0))]
     assert page.selected.details.patient == "PHANTOM-1"
     page.kind.setCurrentText("Failed or not analysed")
     assert cells(window, 8) == [["Zebedee/Quux.mp4"]]
