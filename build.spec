@@ -23,6 +23,7 @@ analysis = Analysis(
         *(f"imagecodecs._{name}" for name in ("shared", "shared_cython", *pruning.CODECS)),
         *collect_submodules("pydicom.pixels"),
         *(f"scipy.{name}" for name in ("fft", "ndimage", "special")),
+        *(collect_submodules("win32ctypes") if sys.platform == "win32" else ()),  # The keyring.
         *collect_submodules("core"),
         *collect_submodules("gui"),
     ],
@@ -33,6 +34,7 @@ analysis = Analysis(
         *((ROOT / "resources" / name, f"resources/{name}") for name in ("icons", "report")),
         (ROOT / "LICENSE", "."),
     ],
+    hooksconfig={"matplotlib": {"backends": "Agg"}},
     excludes=pruning.UNWANTED_MODULES,
     # Each program would hold its own archive of the modules, which xz cannot shrink: 117 MB.
     noarchive=True,
@@ -42,6 +44,8 @@ files = pruning.with_bytecode_cached(pruning.pruned(analysis.binaries + analysis
 
 
 def program(name, without, **options):
+    # matplotlib's hook, meant for one-file builds, would list the fonts anew at every run.
+    without = {*without, "pyi_rth_mplconfig"}
     scripts = [script for script in analysis.scripts if script[0] not in without]
     return EXE(archive, scripts, exclude_binaries=True, name=name, icon=ICON, upx=False, **options)
 

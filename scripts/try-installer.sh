@@ -40,7 +40,12 @@ for study in studies/*; do
   rm window.png
 done
 installed capsight-cli train bleeding cases --out weights --set steps=2 --set folds=2 >/dev/null
-installed capsight-cli evaluate bleeding cases --weights weights | grep -c '"auc"' >/dev/null
+installed capsight-cli train bleeding cases --from weights --out tuned --set steps=2 >/dev/null
+installed capsight-cli evaluate bleeding cases --weights tuned --out plots | grep -c '"auc"' >/dev/null
+[ -s plots/bleeding-roc.png ]
+# Several patients make a cohort, which runs in worker processes.
+installed capsight-cli analyze studies --out results
+installed capsight results --screenshot window.png
 END
 (cd "$scratch" && ROOT=$root $isolated xvfb-run -a -s "-screen 0 1600x900x24" sh use.sh)
 

@@ -16,8 +16,9 @@ CODECS = ("deflate", "imcd", "jpeg2k", "jpeg8", "jpegls", "jpegsof3", "jpegxl", 
 UNWANTED_MODULES = [
     *("readline", "tkinter", "curses", "setuptools", "pytest", "_pytest", "hypothesis", "mypy"),
     *("onnx", "onnxruntime", "onnxscript", "onnx_ir", "transformers", "kernels", "tokenizers"),
-    *("matplotlib", "IPython", "triton", "PySide6.QtNetwork", "PIL.AvifImagePlugin"),
+    *("IPython", "triton", "PySide6.QtNetwork", "PIL.AvifImagePlugin"),
     *("google", "hf_xet", "jpeg_ls", "ml_dtypes", "psutil", "py", "dask", "distributed"),
+    *("ndv", "vispy", "qtpy", "OpenGL", "tornado"),
 ]
 """Swept in by other packages' optional imports. readline is GPL."""
 
@@ -25,6 +26,7 @@ _UNWANTED_FILES = re.compile(
     r"""
     torch/(test/|include/|share/|bin/(?!torch_shm_manager))
     | torch/lib/lib(\w+_test|aoti_custom_ops|backend_with_compiler)\.
+    | matplotlib/mpl-data/(sample_data/|images/|fonts/(afm|pdfcorefonts)/)
     | cv2/data/.*\.xml | pydicom/data/charset_files/
     | (hypothesis|pytest|pyjpegls)-[^/]+\.dist-info/
     | PySide6/(Qt/)?translations/
