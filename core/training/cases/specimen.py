@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from core.export import pictures
 from core.readers.series import Image
 
 Labelled = tuple["Specimen", str]
@@ -54,6 +55,4 @@ class Specimen:
 
 
 def png(rgb: Any) -> File:
-    import imagecodecs
-
-    return File(".png", bytes(imagecodecs.png_encode(rgb)))
+    return File(".png", pictures.png(rgb))
