@@ -25,7 +25,7 @@ def rows() -> Iterator[Row]:
         peers = ("SimpleITK", with_simpleitk, 2), ("pydicom loop", with_pydicom, 1)
         yield from series_rows(folder, name, peers)
         yield Row("… the first slice", apart(first_slice_ms, folder), "ms", target=300)
-    peers = (("SimpleITK", with_simpleitk, None),)
+    peers = (("SimpleITK", with_simpleitk, 2),)
     yield from series_rows(studies.chest_nifti(1300), "1,300 slices, gzipped NIfTI", peers)
     yield from catalogue_rows(studies.chest_ct(FILES_A_SERIES, "JPEG-LS", SERIES))
 

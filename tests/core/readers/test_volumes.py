@@ -59,3 +59,21 @@ def test_a_truncated_volume_never_opens(tmp_path, suffix):
     catalogue = scan([path])
     with pytest.raises(UnreadableError, match="truncated"):
         raise catalogue.failures[0] if catalogue.failures else catalogue.series[0].open()
+
+
+@pytest.mark.parametrize("is_vector", [False, True])
+def test_a_gzipped_volume_does_not_take_the_voxels_of_a_plain_one_beside_it(tmp_path, is_vector):
+    for name, value in (("a.nii", 1), ("a.nii.gz", 2)):
+        voxels = np.full((3, 4, 5, 2), value, np.int16)
+        sitk.WriteImage(sitk.GetImageFromArray(voxels, is_vector), tmp_path / name)
+    (series,) = scan([tmp_path / "a.nii.gz"]).series
+    assert np.all(series.open().voxels == 2)
+
+
+@pytest.mark.parametrize("suffix", [".nii", ".nii.gz", ".nrrd"])
+def test_complex_voxels_show_their_magnitude(tmp_path, suffix):
+    voxels = np.full((3, 4, 5), 3 + 4j, np.complex64)
+    sitk.WriteImage(sitk.GetImageFromArray(voxels), tmp_path / f"a{suffix}")
+    (series,) = scan([tmp_path]).series
+    assert series.info.frames == 3
+    assert np.array_equal(series.open().voxels, np.full((1, 3, 4, 5), 5))
