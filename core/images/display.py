@@ -65,10 +65,10 @@ def to_screen(section: Section, viewport: Viewport) -> ScreenValues | None:
     # Dividing by the share that is known keeps the unknown from darkening its neighbours.
     share = cv2.warpAffine(known.astype(np.float32), matrix, size)
     if not whole:
-        values = np.where(known if values.ndim == 2 else known[..., None], values, np.float32(0))
+        values = cv2.copyTo(values, known.view(np.uint8))
     shown, visible = cv2.warpAffine(values, matrix, size), (share >= 0.49).view(np.uint8)
-    np.maximum(share, 0.49, out=share)
-    np.divide(shown, share if values.ndim == 2 else share[..., None], out=shown)
+    with np.errstate(invalid="ignore"):
+        np.divide(shown, share if values.ndim == 2 else share[..., None], out=shown)
     return ScreenValues(shown, visible, left_px, top_px)
 
 
@@ -86,7 +86,11 @@ def _visible(
     stop = np.clip(box.max(axis=0) // shrink + 2, first + 1, blocks).astype(int)
     (left, top), (right, bottom) = first * shrink, stop * shrink
     part = values[top:bottom, left:right]
-    if shrink.max() > 1:
+    if shrink[0] == 1 < shrink[1]:  # Thin slices, on which OpenCV takes several times as long.
+        runs = part.astype(np.float32, copy=False).reshape(-1, shrink[1], *part.shape[1:])
+        part = np.einsum("rs...->r...", runs)
+        part /= np.float32(shrink[1])
+    elif shrink[0] > 1:
         size = (stop - first).tolist()
         part = cv2.resize(for_opencv(part), size, interpolation=cv2.INTER_AREA)
     return part.astype(np.float32, copy=False), first * shrink, shrink
@@ -117,6 +121,12 @@ def _palette(colour_map: str, opacity: float, fades_in: bool) -> np.ndarray:
     blue_green_red = cv2.applyColorMap(ramp, _EVERY_COLOUR_MAP[colour_map]).reshape(256, 3)
     channels = np.column_stack([blue_green_red, np.full(256, 255)]) * alpha[:, None]
     return channels.round().astype(np.uint8).view(np.int32).ravel()
+
+
+def opaque(brightness: np.ndarray) -> np.ndarray:
+    """ARGB words for uint8 brightness, grey or RGB."""
+    conversion = cv2.COLOR_GRAY2BGRA if brightness.ndim == 2 else cv2.COLOR_RGB2BGRA
+    return cv2.cvtColor(brightness, conversion).view(np.int32)[..., 0]
 
 
 def coloured(brightness: np.ndarray, colour_map: str, opacity: float) -> np.ndarray:

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from cachetools import LRUCache
 
+from core.images.ahead import ReadAhead
 from core.images.geometry import StackGeometry
 from core.images.planes import corners_mm, parallel, unit
 from core.images.reformat import Reformat
@@ -29,8 +30,13 @@ class Oblique(Reformat):
     ) -> None:
         """Without `depths_mm`, the layers are as close as the voxels are."""
         super().__init__(volume, cache, _grid(volume.geometry, normal, depths_mm))
+        self._layers = ReadAhead(2)
 
     def _layer(self, phase: int, readable: np.ndarray, index: int) -> np.ndarray:
+        then, contents = self._upcoming(index, 1), self._contents(phase, readable)
+        return self._layers.get(partial(self._cut, phase, readable), index, then, contents)
+
+    def _cut(self, phase: int, readable: np.ndarray, index: int) -> np.ndarray:
         stack, grid = self._volume.geometry, self.geometry
         starts_mm = self._row_starts_mm(index)
         sources = row_sources(stack, readable, starts_mm @ stack.normal)

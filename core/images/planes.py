@@ -43,6 +43,12 @@ def unit(vector: np.ndarray) -> np.ndarray:
     return vector / np.linalg.norm(vector)
 
 
+def _cross(first: ArrayLike, second: ArrayLike) -> np.ndarray:
+    """Of two vectors, in a tenth of NumPy's time: every pane needs several for each frame."""
+    (a, b, c), (x, y, z) = as_point(first), as_point(second)
+    return np.array([b * z - c * y, c * x - a * z, a * y - b * x])
+
+
 def parallel(first: ArrayLike, second: ArrayLike) -> bool:
     """Whether two unit vectors point the same way or exactly apart."""
     return bool(1 - np.dot(first, second) ** 2 < PARALLEL_TOLERANCE**2)
@@ -104,7 +110,7 @@ class Viewport:
     @cached_property
     def normal(self) -> np.ndarray:
         """Away from the viewer."""
-        return np.cross(self.right, self.down)
+        return _cross(self.right, self.down)
 
     def to_patient(self, points_px: ArrayLike) -> np.ndarray:
         """(..., 2) x, y as (..., 3) LPS millimetres."""
@@ -124,7 +130,7 @@ class Viewport:
         """The unit x, y direction of the line where another plane meets this one."""
         if parallel(self.normal, normal):
             return None
-        along = np.cross(self.normal, np.asarray(normal))
+        along = _cross(self.normal, normal)
         return unit(np.array([self.right, self.down]) @ along)
 
     def denser(self, ratio: float) -> Self:

@@ -16,6 +16,8 @@ from core.images.volume import Volume
 
 BLOCK = 8
 """Layers that are read or projected together, so that a moving slab redoes only its ends."""
+_LEAST_AHEAD_PX = 100_000
+"""A smaller layer is read before another thread has woken."""
 _COMBINE: dict[Projection, np.ufunc] = {
     Projection.MAXIMUM: np.fmax,
     Projection.MINIMUM: np.fmin,
@@ -34,6 +36,9 @@ class Reformat(ABC):
         self._volume = volume
         self._cache = cache
         self._half_spacing_mm = geometry.slice_spacing_mm / 2
+        self._last_index: int | None = None
+        self._moved = 0
+        """By how many layers the view last moved."""
         self._name = object()  # a key that does not keep this object, and so the volume, alive
 
     def __len__(self) -> int:
@@ -71,6 +76,9 @@ class Reformat(ABC):
 
     def section(self, phase: int, index: int, slab: Slab | None = None) -> Section:
         """One layer, or the projection of those whose centres lie in a slab about it."""
+        if self._last_index is not None and index != self._last_index:
+            self._moved = int(index - self._last_index)
+        self._last_index = index
         readable = self._volume.readable[phase].copy()
         first, stop = self._span(index, slab)
         if slab is None or stop - first == 1:
@@ -164,17 +172,20 @@ class Reformat(ABC):
         """What a layer brings to a slab."""
         return self._layer(phase, readable, index)
 
+    def _upcoming(self, index: int, stride: int) -> int | None:
+        """The layer `stride` beyond this one, if the view moves that way in steps no longer."""
+        upcoming, grid = index + stride * int(np.sign(self._moved)), self.geometry
+        worthwhile = 0 < abs(self._moved) <= stride and grid.rows * grid.columns >= _LEAST_AHEAD_PX
+        return upcoming if worthwhile and 0 <= upcoming < len(self) else None
+
+    def _contents(self, phase: int, readable: np.ndarray) -> Hashable:
+        """The volume may be filling, and its SUV may be corrected."""
+        return phase, np.count_nonzero(readable), self._volume.pet
+
     def _cached(
-        self,
-        key: Hashable,
-        phase: int,
-        readable: np.ndarray,
-        work: Callable[[], np.ndarray],
-        cache: LRUCache | None = None,
+        self, key: Hashable, phase: int, readable: np.ndarray, work: Callable[[], np.ndarray]
     ) -> np.ndarray:
-        cache = self._cache if cache is None else cache
-        # The volume may be filling, and its SUV may be corrected.
-        key = self._name, key, phase, np.count_nonzero(readable), self._volume.pet
+        cache, key = self._cache, (self._name, key, self._contents(phase, readable))
         array = cache.get(key)
         if array is None:
             array = work()

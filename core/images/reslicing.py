@@ -8,11 +8,12 @@ import numpy as np
 from cachetools import LRUCache
 from numpy.typing import ArrayLike
 
+from core.images.ahead import ReadAhead
 from core.images.geometry import StackGeometry
 from core.images.oblique import Oblique
 from core.images.planes import parallel, unit
 from core.images.reformat import BLOCK, Reformat
-from core.images.sections import Section, Slab, even_depths_mm, row_sources
+from core.images.sections import RowSources, Section, Slab, even_depths_mm, row_sources
 from core.images.values import quoted
 from core.images.volume import Volume
 
@@ -92,8 +93,9 @@ class _Aligned(_Stored):
 
     def __init__(self, volume: Volume, cache: LRUCache, axis: int) -> None:
         stack, self._axis = volume.geometry, axis
-        # Enough for both ends of a slab. Reused memory is far quicker to fill than fresh.
-        self._blocks: LRUCache[Hashable, np.ndarray] = LRUCache(3)
+        # Enough for both ends of a slab, and what follows each.
+        self._blocks = ReadAhead(4)
+        self._sources: LRUCache[bytes, RowSources] = LRUCache(1)
         through, across = stack.row_step_mm, stack.column_step_mm
         self._depths_mm = even_depths_mm(stack)
         if axis == 1:
@@ -125,13 +127,20 @@ class _Aligned(_Stored):
             return voxels[:, :, index]
         # Neighbouring columns share cache lines: a block of them costs no more than one.
         start = index - index % BLOCK
-        columns = voxels.reshape(-1, voxels.shape[2])[:, start : start + BLOCK]
-        block = self._cached(start, phase, readable, partial(cv2.transpose, columns), self._blocks)
+        then, contents = self._upcoming(start, BLOCK), self._contents(phase, readable)
+        block = self._blocks.get(partial(_columns, voxels), start, then, contents)
         return block[index - start].reshape(voxels.shape[:2])
 
     def _finish(self, values: np.ndarray, readable: np.ndarray, index: int) -> Section:
-        sources = row_sources(self._volume.geometry, readable, self._depths_mm)
+        if (key := readable.tobytes()) not in self._sources:
+            self._sources[key] = row_sources(self._volume.geometry, readable, self._depths_mm)
+        sources = self._sources[key]
         return self._section(sources.regrid(values), index, sources.missing)
+
+
+def _columns(voxels: np.ndarray, start: int) -> np.ndarray:
+    """A block of them, each from every row of every slice."""
+    return cv2.transpose(voxels.reshape(-1, voxels.shape[2])[:, start : start + BLOCK])
 
 
 def _drifts(stack: StackGeometry, direction: np.ndarray) -> bool:

@@ -63,6 +63,8 @@ class Section:
 
     def missing_bands_mm(self) -> np.ndarray:
         """(bands, 4, 3): the corners of each run of missing rows."""
+        if not self.missing.any():
+            return np.empty((0, 4, 3))
         edges = np.flatnonzero(np.diff(self.missing, prepend=False, append=False)).reshape(-1, 2)
         columns = np.array([0, 1, 1, 0]) * self.values.shape[1]
         indices = np.stack(np.broadcast_arrays(edges[:, [0, 0, 1, 1]], columns), axis=-1)

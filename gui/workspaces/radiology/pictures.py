@@ -87,17 +87,14 @@ class Picture:
             levels = display.levels(screen, window, inverted=inverted, curve=scan.curve)
             if colours and scan.colour_map:
                 return display.colour_coded(levels, screen.known, *colours)
-            return display.coloured(levels, *colours) if colours else levels
+            return display.coloured(levels, *colours) if colours else display.opaque(levels)
 
         key = placed, window, inverted, colours, id(scan.curve)
         pixels = self._memo((layer, "shaded"), key, shade)
-        painter.drawImage(screen.left_px, screen.top_px, _image(pixels))
+        painter.drawImage(screen.left_px, screen.top_px, _image(pixels, opaque=not colours))
 
 
-def _image(pixels: np.ndarray) -> QImage:
-    """Shares the array's memory."""
-    formats = QImage.Format
-    layout = formats.Format_Grayscale8 if pixels.ndim == 2 else formats.Format_RGB888
-    if pixels.itemsize == 4:
-        layout = formats.Format_ARGB32_Premultiplied
-    return QImage(pixels.data, pixels.shape[1], pixels.shape[0], pixels.strides[0], layout)
+def _image(words: np.ndarray, opaque: bool) -> QImage:
+    """Shares the array's memory. Qt draws these two formats several times faster than others."""
+    layout = QImage.Format.Format_RGB32 if opaque else QImage.Format.Format_ARGB32_Premultiplied
+    return QImage(words.data, words.shape[1], words.shape[0], words.strides[0], layout)

@@ -67,6 +67,17 @@ def test_a_fine_grid_does_not_alias_when_shrunk():
     assert shown == pytest.approx(25)
 
 
+def test_thin_rows_are_averaged_and_the_columns_kept():
+    values = np.outer(np.tile([0, 0, 3], 5), np.arange(8))
+    shown = on_screen(values, 3.0, (1, 1, 3)).values
+    assert shown == pytest.approx(np.tile(np.arange(8), (5, 1)))
+
+
+@pytest.mark.parametrize(("pixel", "word"), [(7, 0xFF070707), ((1, 2, 3), 0xFF010203)])
+def test_grey_and_colour_become_opaque_words(pixel, word):
+    assert display.opaque(np.array([[pixel]], np.uint8)).view(np.uint32).tolist() == [[word]]
+
+
 def test_fusion_is_clear_at_the_bottom_of_its_window_and_as_opaque_as_asked_above():
     words = display.coloured(np.array([[0, 255]], np.uint8), "Hot", 0.6)
     assert words.view(np.uint8).tolist() == [[0, 0, 0, 0, 153, 153, 153, 153]]

@@ -6,7 +6,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from core.images.geometry import StackGeometry
-from core.images.planes import Plane
+from core.images.planes import Plane, unit
 from core.images.reslicing import Reslicer
 from core.images.sections import Projection, Slab
 from core.images.volume import Volume
@@ -59,6 +59,24 @@ def test_every_pixel_of_any_plane_shows_the_place_it_claims(stack, normal):
     assert not section.missing.any()
     # 5 is 0.05 mm along z: rows that nearly coincide with a slice show that slice alone.
     np.testing.assert_allclose(section.values[inside], points[inside] @ SLOPES, atol=5)
+
+
+LARGE = StackGeometry.axial((403, 401, 36), (1, 1, 1))
+"""Its sagittal cuts are worth reading ahead."""
+
+
+@pytest.mark.parametrize("normal", [(1, 0, 0), unit(np.array([1, 0.01, 0.01]))])
+@pytest.mark.parametrize("slab", [None, Slab(Projection.MEAN, 9)])
+def test_scrolling_shows_what_a_jump_would_while_frames_arrive(normal, slab):
+    voxels = np.random.default_rng(0).integers(1, 999, (1, *LARGE.shape), np.int16)
+    volume = Volume(voxels.copy(), LARGE)
+    volume.voxels[0, 300:], volume.readable[0, 300:] = 0, False
+    scrolled = Reslicer(volume).along(normal)
+    for index in [*range(len(scrolled)), *range(len(scrolled) - 1, -1, -1)]:
+        if index == 16:
+            volume.voxels[:], volume.readable[:] = voxels, True
+        jumped = Reslicer(volume).along(normal).section(0, index, slab)
+        np.testing.assert_array_equal(scrolled.section(0, index, slab).values, jumped.values)
 
 
 def test_very_thin_slices_are_cut_to_within_half_their_spacing():
