@@ -4,6 +4,7 @@ ITK reads them at half the speed, and holds them twice while it does.
 """
 
 import struct
+import sys
 import zlib
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -21,7 +22,7 @@ _PIECE_BYTES = 2**20
 _MOST_WAITING = 8
 _TYPES = {2: "u1", 4: "i2", 8: "i4", 16: "f4", 64: "f8"}
 _TYPES |= {256: "i1", 512: "u2", 768: "u4", 1024: "i8", 1280: "u8"}
-_EPSILON = np.finfo(float).eps
+_EPSILON = sys.float_info.epsilon
 
 
 class Content:
@@ -68,7 +69,7 @@ class Content:
             packed = self._take(_PIECE_BYTES // 8)
         try:
             return self._member.decompress(packed, most)
-        except igzip_lib.IsalError as error:
+        except igzip_lib.IsalError as error:  # type: ignore[misc]
             raise zlib.error(error) from error
 
     def _take(self, most: int) -> bytes:
