@@ -54,7 +54,7 @@ class SearchNet(Network):
             layer(third, fourth, 3),
         )
         self.head = nn.Conv3d(fourth, 4, 1)
-        self.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last_3d)
 
     def forward(self, images: Tensor) -> Outputs:
         # The root spreads out the densities of ground glass.

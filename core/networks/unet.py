@@ -64,7 +64,7 @@ class UNet(Network):
         # Nearly everything is background, which would otherwise take many steps to learn.
         assert self.head.bias is not None
         nn.init.constant_(self.head.bias[: 1 << axes], 4.0)
-        self.to(memory_format=layout)  # type: ignore[call-overload]
+        self.to(memory_format=layout)
 
     def forward(self, images: Tensor) -> Outputs:
         levels = [self.entry(to_cells(images))]

@@ -29,8 +29,8 @@ from core.runtime.runtime import Runtime
 
 Check = Callable[[], str]
 CODECS: dict[str, tuple[str, str, dict[str, object]]] = {
-    "JPEG": ("4.50", "jpeg8_encode", {"level": 100}),
-    "lossless JPEG": ("4.70", "jpeg8_encode", {"lossless": True}),
+    "JPEG": ("4.50", "jpeg_encode", {"level": 100}),
+    "lossless JPEG": ("4.70", "jpeg_encode", {"lossless": True}),
     "JPEG-LS": ("4.80", "jpegls_encode", {}),
     "JPEG 2000": ("4.90", "jpeg2k_encode", {"codecformat": "j2k"}),
     "JPEG XL": ("4.110", "jpegxl_encode", {"lossless": True}),

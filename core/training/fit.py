@@ -48,7 +48,7 @@ class _Learner:
         network.to(device.type).train()
         for module in network.modules():
             if isinstance(module, torch.nn.Conv2d):
-                module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+                module.to(memory_format=torch.channels_last)
         self._parameters = [one for one in network.parameters() if one.requires_grad]
         groups: list[dict[str, Any]] = [
             {"params": [one for one in self._parameters if one.ndim > 1]},

@@ -30,8 +30,8 @@ class Bootstrap:
         if value is None:
             return {}
         resampled = (measure(draw[self._patient_of_row]) for draw in self._draws)
-        low, high = np.percentile([one for one in resampled if one is not None], [2.5, 97.5])
-        value, low, high = (round(float(number), 4) for number in (value, low, high))
+        ends = np.percentile([one for one in resampled if one is not None], [2.5, 97.5])
+        value, low, high = (round(float(number), 4) for number in (value, *ends))
         return {key: Figure(label=label, value=value, low=low, high=high)}
 
     def mean(
