@@ -1,6 +1,7 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 EDITION ?= cpu
 BIN := .venv/bin
+VENV := .venv/.made-by-$(notdir $(PYTHON))
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
 .PHONY: setup demo test lint bench bundle installer
@@ -30,11 +31,13 @@ bundle: setup .venv/.has-bundle
 installer: setup .venv/.has-bundle
 	sh scripts/build-installer.sh $(EDITION)
 
-$(BIN)/pip:
-	$(PYTHON) -m venv .venv
+# Named for the interpreter, so that a .venv of another Python is made anew.
+$(VENV):
+	$(PYTHON) -m venv --clear .venv
+	@touch $@
 
 # One stamp for each extra in pyproject.toml.
-.venv/.has-%: pyproject.toml constraints.txt | $(BIN)/pip
+.venv/.has-%: pyproject.toml constraints.txt $(VENV)
 	@echo "Installing Capsight's '$*' packages into .venv" >&2
 	@$(INSTALL) ".[$*]"
 	@touch $@

@@ -236,5 +236,5 @@ def _tiles(repeat: np.ndarray, width: int, height: int) -> Iterator[bytes]:
         if key not in encoded:
             tile = repeat[np.ix_((top + span) % len(repeat), (left + span) % len(repeat))]
             tile[:, glass] = 243
-            encoded[key] = bytes(imagecodecs.jpeg8_encode(tile, level=80))
+            encoded[key] = bytes(imagecodecs.jpeg_encode(tile, level=80))
         yield encoded[key]

@@ -96,9 +96,8 @@ class SlideViews:
         pixels = cv2.resize(pixels, size, interpolation=how)
         draw_lines(pixels, [(ring - (left, top)) * zoom for ring in rings], colour)
         for one in annotations:
-            lines = [
-                (ring - np.array([left, top])) * zoom for ring in (one.outline_px(), *one.holes_px)
-            ]
+            outlines = one.outline_px(), *one.holes_px
+            lines = [(np.asarray(ring) - (left, top)) * zoom for ring in outlines]
             if one.shape is Shape.POINTS:
                 lines = list((lines[0][:, None, None] + _CROSS_PX).reshape(-1, 2, 2))
             draw_lines(pixels, lines, READER_COLOUR, closed=one.is_area)

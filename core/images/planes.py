@@ -31,7 +31,7 @@ class Plane(Enum):
 
     @classmethod
     def nearest(cls, normal: ArrayLike) -> "Plane":
-        return max(cls, key=lambda plane: abs(plane.normal @ normal))
+        return max(cls, key=lambda plane: abs(np.dot(plane.normal, normal)))
 
 
 def as_point(vector: ArrayLike) -> PointMm:

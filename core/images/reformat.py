@@ -65,7 +65,7 @@ class Reformat(ABC):
         away_mm = float(np.abs(self._offsets_mm(point_mm)).min())
         if away_mm <= self._half_spacing_mm:
             return 0.0
-        depth = np.array([self.geometry.normal @ point_mm])
+        depth = np.array([np.dot(self.geometry.normal, point_mm)])
         sources = row_sources(self.geometry, np.ones(len(self), bool), depth)
         return away_mm if sources.outside[0] or sources.missing[0] else 0.0
 
@@ -89,7 +89,9 @@ class Reformat(ABC):
         if slab and slab.thickness_mm > 2 * self.geometry.slice_spacing_mm:
             return self.section(phase, index, slab)
         present = self._volume.readable[phase] if self.acquired else np.ones(len(self), bool)
-        sources = row_sources(self.geometry, present, np.array([self.geometry.normal @ point_mm]))
+        sources = row_sources(
+            self.geometry, present, np.array([np.dot(self.geometry.normal, point_mm)])
+        )
         lower, weight = self.section(phase, sources.lower[0]), sources.weight[0]
         if not weight:
             return lower
@@ -116,7 +118,7 @@ class Reformat(ABC):
         return False
 
     def _offsets_mm(self, point_mm: ArrayLike) -> np.ndarray:
-        return self.geometry.depths_mm - self.geometry.normal @ point_mm
+        return self.geometry.depths_mm - np.dot(self.geometry.normal, point_mm)
 
     def _span(self, index: int, slab: Slab | None) -> tuple[int, int]:
         depths = self.geometry.depths_mm

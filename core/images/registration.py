@@ -38,7 +38,7 @@ class Rigid:
 
     def pinned(self, source_mm: ArrayLike, target_mm: ArrayLike) -> "Rigid":
         """The same turn, shifted so that one point lands on the other."""
-        return Rigid(self.rotation, np.asarray(target_mm) - self.rotation @ source_mm)
+        return Rigid(self.rotation, np.asarray(target_mm) - np.dot(self.rotation, source_mm))
 
     @property
     def turn_degrees(self) -> float:

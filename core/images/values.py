@@ -30,7 +30,9 @@ def value_at(volume: Volume, phase: int, point_mm: ArrayLike) -> np.ndarray | No
     ):
         return None
     in_gap = any(gap.after_slice == np.floor(index[0]) for gap in stack.gaps)
-    far = abs(stack.normal @ point_mm - stack.depths_mm[nearest]) > stack.slice_spacing_mm / 2
+    far = (
+        abs(np.dot(stack.normal, point_mm) - stack.depths_mm[nearest]) > stack.slice_spacing_mm / 2
+    )
     if (in_gap and far) or not volume.readable[phase, nearest]:
         return None
     return quoted(volume, phase, nearest, volume.voxels[phase, nearest, row, column])

@@ -80,7 +80,7 @@ def _stated(volume: Volume) -> Preset | None:
 
 def _quantiles(volume: Volume) -> list[float]:
     """Of a thin sample of the frames that have been read."""
-    frames = np.argwhere(volume.readable)
+    frames = np.argwhere(volume.readable).tolist()
     frames = frames[:: max(len(frames) // _MOST_SAMPLED_SLICES, 1)]
     stride = max(min(volume.voxels.shape[2:4]) // _SAMPLES_PER_SIDE, 1)
     parts = [quoted(volume, p, s, volume.voxels[p, s, ::stride, ::stride]) for p, s in frames]

@@ -127,7 +127,7 @@ def _plain_index(stream: Stream) -> Iterator[_Chunk]:
             break
         position += 8 + size + size % 2
     stream.seek(position + 8)
-    entries = np.frombuffer(stream.read(min(size, 64 * limits.FRAMES)), _AVI_ENTRY).tolist()
+    entries: list = np.frombuffer(stream.read(min(size, 64 * limits.FRAMES)), _AVI_ENTRY).tolist()
     # Offsets count from the list of chunks or, with some writers, from the start of the file.
     base = movie if entries and entries[0][2] < movie else 0
     for name, flags, offset, size in entries:

@@ -118,7 +118,8 @@ class Database:
                     return
                 self.file.parent.mkdir(0o700, parents=True, exist_ok=True)
                 self.file.touch(0o600)
-            with closing(sqlite3.connect(self.file, BUSY_WAIT_S, isolation_level=None)) as opened:
+            opened = sqlite3.connect(self.file, timeout=BUSY_WAIT_S, isolation_level=None)
+            with closing(opened):
                 self._refuse_newer(opened)  # First, because its tables may not even parse here.
                 # A rollback journal, because a write-ahead log is not safe on a network drive.
                 for setting in ("synchronous = EXTRA", "secure_delete = ON", "foreign_keys = ON"):

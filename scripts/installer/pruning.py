@@ -10,7 +10,7 @@ from pathlib import Path, PurePath
 Entry = tuple[str, str, str]
 """PyInstaller's name in the bundle, source and kind. A link's source is its target's name."""
 
-CODECS = ("deflate", "imcd", "jpeg2k", "jpeg8", "jpegls", "jpegsof3", "jpegxl", "ljpeg")
+CODECS = ("deflate", "imcd", "jpeg", "jpeg2k", "jpegls", "jpegsof3", "jpegxl")
 """The modules of imagecodecs that are called. It loads each by name, on first use."""
 
 UNWANTED_MODULES = [

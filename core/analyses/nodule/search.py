@@ -91,7 +91,7 @@ def _scored(engine: "Engine", tile: Tile) -> np.ndarray:
     firsts = np.minimum(searched.min(0), CELLS - sides)
     voxels = map(slice, firsts * CELL_PX, (firsts + sides) * CELL_PX + 2 * MARGIN_PX)
     part = engine(tile.levels[None, *voxels])["cells"][0]
-    return np.pad(part, [(0, 0), *zip(firsts, CELLS - firsts - sides, strict=True)])
+    return np.pad(part, [(0, 0), *np.column_stack([firsts, CELLS - firsts - sides])])
 
 
 def search_tile(engine: "Engine", tile: Tile) -> np.ndarray:

@@ -26,7 +26,7 @@ def ecv_percent(
     wall_ms: tuple[ArrayLike, ArrayLike], blood_ms: tuple[float, float], haematocrit_percent: float
 ) -> np.ndarray:
     """(1 − haematocrit) × ΔR1 of the myocardium ÷ ΔR1 of blood. Pairs are native, then enhanced."""
-    wall, blood = (np.reciprocal(b) - np.reciprocal(a) for a, b in (wall_ms, blood_ms))
+    wall, blood = (1 / np.asarray(b) - 1 / np.asarray(a) for a, b in (wall_ms, blood_ms))
     return (100 - haematocrit_percent) * wall / blood
 
 

@@ -70,18 +70,18 @@ def decode(syntax: str, data: bytes, layout: Layout) -> Decoded:
     if kind in _JPEG_LOSSY and layout.samples == 3:
         stored = "YCbCr" if _jpeg_holds_ybr(data, layout) else "RGB"
         values, is_ybr = (
-            imagecodecs.jpeg8_decode(data, colorspace=stored, outcolorspace="RGB"),
+            imagecodecs.jpeg_decode(data, colorspace=stored, outcolorspace="RGB"),
             False,
         )
     elif kind in _JPEG_LOSSY:
-        values = imagecodecs.jpeg8_decode(data)
+        values = imagecodecs.jpeg_decode(data)
     elif kind in _JPEG_LOSSLESS:
         unconverted = "RGB" if layout.samples == 3 else None
         try:
-            values = imagecodecs.jpeg8_decode(
+            values = imagecodecs.jpeg_decode(
                 data, colorspace=unconverted, outcolorspace=unconverted
             )
-        except imagecodecs.Jpeg8Error:  # Older scanners write tables that libjpeg refuses.
+        except imagecodecs.JpegError:  # Older scanners write tables that libjpeg refuses.
             values = np.ascontiguousarray(imagecodecs.jpegsof3_decode(data))
     elif kind in _JPEG_LS:
         values = imagecodecs.jpegls_decode(data)
@@ -108,7 +108,7 @@ def decode(syntax: str, data: bytes, layout: Layout) -> Decoded:
     return Decoded(np.ascontiguousarray(values), bits, is_ybr)
 
 
-def _from_bytes(data: bytes | bytearray, layout: Layout, planar: bool) -> np.ndarray:
+def _from_bytes(data: bytes | bytearray | memoryview, layout: Layout, planar: bool) -> np.ndarray:
     count = math.prod(layout.shape)
     if layout.bits_allocated == 1 and len(data) < count:
         values = np.unpackbits(np.frombuffer(data, np.uint8), bitorder="little")[:count]

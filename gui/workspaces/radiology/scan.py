@@ -114,8 +114,8 @@ class Scan:
         phase, index = 0, wanted
         if len(frames):
             frames = frames[frames[:, 0] == frames[0, 0]]
-            phase, index = frames[np.abs(frames[:, 1] - wanted).argmin()]
-        return int(phase), stack.index_to_patient((index, stack.rows // 2, stack.columns // 2))
+            phase, index = frames[np.abs(frames[:, 1] - wanted).argmin()].tolist()
+        return phase, stack.index_to_patient((index, stack.rows // 2, stack.columns // 2))
 
     @property
     def bookmark(self) -> Bookmark:

@@ -39,7 +39,7 @@ def as_bytes(data_set, **options):
         (uid.HTJ2KLossless, lambda a: imagecodecs.htj2k_encode(a, reversible=True)),
         (
             uid.JPEGLosslessSV1,
-            lambda a: imagecodecs.jpeg8_encode(a.view("u2"), lossless=True, bitspersample=16),
+            lambda a: imagecodecs.jpeg_encode(a.view("u2"), lossless=True, bitspersample=16),
         ),
     ],
 )
@@ -84,10 +84,10 @@ def test_native_encodings_with_and_without_preamble(tmp_path, syntax, bare):
 @pytest.mark.parametrize(
     ("stated", "syntax", "data"),
     [
-        ("YBR_FULL_422", uid.JPEGBaseline8Bit, imagecodecs.jpeg8_encode(RED, subsampling="422")),
-        ("RGB", uid.JPEGBaseline8Bit, imagecodecs.jpeg8_encode(RED, subsampling="422")),
-        ("RGB", uid.JPEGBaseline8Bit, imagecodecs.jpeg8_encode(RED, outcolorspace="RGB")),
-        ("YBR_FULL", uid.JPEGBaseline8Bit, imagecodecs.jpeg8_encode(RED, outcolorspace="RGB")),
+        ("YBR_FULL_422", uid.JPEGBaseline8Bit, imagecodecs.jpeg_encode(RED, subsampling="422")),
+        ("RGB", uid.JPEGBaseline8Bit, imagecodecs.jpeg_encode(RED, subsampling="422")),
+        ("RGB", uid.JPEGBaseline8Bit, imagecodecs.jpeg_encode(RED, outcolorspace="RGB")),
+        ("YBR_FULL", uid.JPEGBaseline8Bit, imagecodecs.jpeg_encode(RED, outcolorspace="RGB")),
         ("YBR_FULL", uid.JPEGLSLossless, imagecodecs.jpegls_encode(RED_AS_YBR)),
         ("YBR_RCT", uid.JPEG2000Lossless, imagecodecs.jpeg2k_encode(RED, mct=True)),
         ("YBR_FULL", uid.JPEG2000Lossless, imagecodecs.jpeg2k_encode(RED, mct=True)),
@@ -138,7 +138,7 @@ def test_the_modality_lut_changes_values_and_the_voi_lut_only_brightness(volume_
 
 
 def test_endoscopy_is_frames_and_keeps_an_unreadable_one(catalogue_of):
-    jpeg = imagecodecs.jpeg8_encode(RED)
+    jpeg = imagecodecs.jpeg_encode(RED)
     data_set = image(RED, "s", Modality="ES", NumberOfFrames=3, FrameTime=500)
     (series,) = catalogue_of(
         compressed(data_set, uid.JPEGBaseline8Bit, jpeg, jpeg[:-8], jpeg)
