@@ -3,6 +3,7 @@ EDITION ?= cpu
 BIN := .venv/bin
 VENV := .venv/.made-by-$(notdir $(PYTHON))
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
+FREEZE := $(BIN)/pyinstaller --noconfirm --clean --log-level WARN build.spec -- --edition $(EDITION)
 
 .PHONY: setup demo test lint bench bundle installer
 
@@ -25,11 +26,12 @@ bench: setup .venv/.has-bench
 	@$(BIN)/python -m benchmarks $(BENCH)
 
 bundle: setup .venv/.has-bundle
-	$(BIN)/pyinstaller --noconfirm --log-level WARN build.spec
+	$(FREEZE)
 	dist/capsight/capsight-cli selftest
 
 installer: setup .venv/.has-bundle
-	sh scripts/build-installer.sh $(EDITION)
+	$(FREEZE)
+	$(BIN)/python -m scripts.installer
 
 # Named for the interpreter, so that a .venv of another Python is made anew.
 $(VENV):

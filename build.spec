@@ -1,5 +1,6 @@
 # PyInstaller's recipe for dist/capsight: the window, the command line and the weights in one
-# folder. It bundles the installed torch; `make installer` chooses one by edition.
+# folder. For the CUDA edition: pyinstaller build.spec -- --edition cuda
+import argparse
 import json
 import sys
 from pathlib import Path
@@ -13,6 +14,12 @@ sys.path.insert(0, SPECPATH)
 
 from core import __version__
 from scripts.installer import file_types, pruning
+from scripts.installer.without_cuda import GPU_MODULES, without_cuda
+
+parser = argparse.ArgumentParser()
+parser.add_argument("--edition", choices=("cpu", "cuda"), default="cpu")
+# Elsewhere, the torch that is installed decides.
+DROP_CUDA = parser.parse_args().edition == "cpu" and sys.platform == "linux"
 
 analysis = Analysis(
     [LAUNCHERS / "capsight.py", LAUNCHERS / "capsight_cli.py"],
@@ -35,12 +42,16 @@ analysis = Analysis(
         (ROOT / "LICENSE", "."),
     ],
     hooksconfig={"matplotlib": {"backends": "Agg"}},
-    excludes=pruning.UNWANTED_MODULES,
+    excludes=[*pruning.UNWANTED_MODULES, *(GPU_MODULES if DROP_CUDA else ())],
+    runtime_hooks=[str(LAUNCHERS / "cpu_torch.py")] if DROP_CUDA else [],
     # Each program would hold its own archive of the modules, which xz cannot shrink: 117 MB.
     noarchive=True,
 )
 archive = PYZ(analysis.pure)
-files = pruning.with_bytecode_cached(pruning.pruned(analysis.binaries + analysis.datas))
+files = pruning.with_pythons_own_libraries(analysis.binaries) + analysis.datas
+if DROP_CUDA:
+    files = without_cuda(files, Path(workpath))
+files = pruning.with_bytecode_cached(pruning.pruned(files))
 
 
 def program(name, without, **options):

@@ -19,28 +19,31 @@ jobs:
       matrix:
         include:
           # A bundle needs the C library that it was built on, or a later one.
-          - { os: ubuntu-22.04, edition: cpu, torch: cpu }
-          - { os: ubuntu-22.04, edition: cuda, torch: cu130 }
-          - { os: windows-2022, edition: cpu, torch: cpu }
-          - { os: windows-2022, edition: cuda, torch: cu130 }
-          - { os: macos-15, edition: cpu, torch: cpu }
+          - { os: ubuntu-22.04, edition: cpu }
+          - { os: ubuntu-22.04, edition: cuda }
+          - { os: windows-2022, edition: cpu }
+          - { os: windows-2022, edition: cuda }
+          - { os: macos-15, edition: cpu }
     runs-on: ${{ matrix.os }}
     timeout-minutes: 120
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
-          python-version: "3.11"
-      - name: Install the packages
+          python-version-file: .python-version
+      - name: Make the environment
         run: |
           python -m venv .venv
           bin=$PWD/.venv/bin
           [ -d "$bin" ] || bin=$(cygpath -w "$PWD/.venv/Scripts")
           echo "$bin" >> "$GITHUB_PATH"
-          "$bin/python" -m pip install --no-cache-dir \
-            --index-url https://download.pytorch.org/whl/${{ matrix.torch }} \
+      - name: Install torch for CUDA, which PyPI has only for Linux
+        if: runner.os == 'Windows' && matrix.edition == 'cuda'
+        run: |
+          python -m pip install --no-cache-dir --index-url https://download.pytorch.org/whl/cu132 \
             "$(grep '^torch==' constraints.txt | tr -d '\r')"
-          "$bin/python" -m pip install --constraint constraints.txt --editable ".[bundle]"
+      - name: Install the packages
+        run: python -m pip install --constraint constraints.txt --editable ".[bundle]"
       - name: Install the Linux tools
         if: runner.os == 'Linux'
         run: |
@@ -52,13 +55,13 @@ jobs:
         run: choco upgrade innosetup --no-progress --yes
       - name: Build
         run: |
-          python -m PyInstaller --noconfirm --log-level WARN build.spec
+          python -m PyInstaller --noconfirm --log-level WARN build.spec -- --edition ${{ matrix.edition }}
           python -m scripts.installer
           dist/capsight/capsight-cli selftest
       - name: Try the installed build
         if: runner.os == 'Linux' && matrix.edition == 'cpu'
         run: sh scripts/try-installer.sh dist/*.deb dist/*.tar.xz
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: ${{ matrix.edition }}-${{ runner.os }}
           path: dist/capsight-*
@@ -73,7 +76,7 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           path: installers
           merge-multiple: true

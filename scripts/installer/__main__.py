@@ -27,7 +27,7 @@ def build(root: Path) -> list[Path]:
         raise CapsightError("\n".join(sorted(inventory.problems)))
     bundle = root / "dist" / "capsight"
     (bundle / NOTICES).write_text(notices(inventory), encoding="utf-8")
-    edition = "cuda" if any(bundle.glob("_internal/torch/lib/*torch_cuda*")) else "cpu"
+    edition = inventory.edition
     name = f"capsight-{__version__}-{edition}-{platform.system()}-{platform.machine()}".lower()
     pack = {"linux": _for_linux, "win32": _for_windows, "darwin": _for_macos}[sys.platform]
     installers = pack(bundle, edition, name)

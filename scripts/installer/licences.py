@@ -13,6 +13,7 @@ from pathlib import Path
 
 from core import RESOURCES
 from scripts.installer.pruning import Entry
+from scripts.installer.without_cuda import STAND_INS
 
 REVIEWED = RESOURCES / "installer" / "reviewed.toml"
 _OWN = ("core", "gui", "weights", "resources", "build", "LICENSE")
@@ -28,7 +29,13 @@ class Inventory:
     packages: set[Distribution] = field(default_factory=set)
     libraries: dict[Path, str] = field(default_factory=dict)
     """The licence of each native library, by the file that was copied."""
+    stand_ins: set[str] = field(default_factory=set)
+    """The names of the libraries that the build made itself."""
     problems: set[str] = field(default_factory=set)
+
+    @property
+    def edition(self) -> str:
+        return "cuda" if any("torch_cuda" in file.name for file in self.libraries) else "cpu"
 
 
 def is_gpl(licence: str) -> bool:
@@ -80,7 +87,9 @@ def take_inventory(entries: Iterable[Entry], installed: Iterable[Distribution]) 
         file = _true_path(source)
         if package := owners.get(file):
             found.packages.add(package)
-        if kind != "EXTENSION" and _LIBRARY.fullmatch(file.name.lower()):
+        if file.parent.name == STAND_INS and not package:
+            found.stand_ins.add(file.name)
+        elif kind != "EXTENSION" and _LIBRARY.fullmatch(file.name.lower()):
             found.libraries[file] = library_licence(file.name)
             _judge(found, name, found.libraries[file])
         elif not package and not _is_ours_or_pythons(file):
@@ -91,6 +100,9 @@ def take_inventory(entries: Iterable[Entry], installed: Iterable[Distribution]) 
             _judge(found, name, "GPL")
     for package in found.packages:
         _judge(found, f"The package {package.name}", package_licence(package))
+    for file, licence in found.libraries.items():
+        if "NVIDIA" in licence and found.edition == "cpu":
+            found.problems.add(f"{file.name} is NVIDIA's, and this is the CPU edition.")
     return found
 
 

@@ -24,6 +24,10 @@ address given with it, and Debian's and Ubuntu's at sources.debian.org and packa
 The GPL's text appears because the LGPL and the GCC and bootloader exceptions build on it, and
 because packages also give the terms of parts that are not included.
 """
+_STAND_INS = """\
+This edition has torch without its GPU libraries. The files below bear those libraries' names, but
+are Capsight's own and hold none of their code: they only let torch load.
+"""
 
 
 def notices(inventory: Inventory) -> str:
@@ -40,13 +44,16 @@ def _sections(inventory: Inventory) -> Iterator[tuple[str, str]]:
     yield "The report's font", _read(RESOURCES / "report" / "NOTICE.txt")
     libraries = sorted({f"{file.name}: {terms}" for file, terms in inventory.libraries.items()})
     yield "Native libraries", "\n".join(libraries)
+    if inventory.stand_ins:
+        yield "Stand-ins", "\n".join([_STAND_INS, *sorted(inventory.stand_ins)])
     standard = Path(sysconfig.get_path("stdlib"))
     texts = (folder / "LICENSE.txt" for folder in (standard, standard.parent))
     yield f"Python {platform.python_version()}", _read(next(filter(Path.exists, texts)))
     for package in sorted(inventory.packages, key=lambda package: package.name.lower()):
         yield f"{package.name} {package.version}", _package_notice(package)
     for name in sorted(_system_packages(inventory)):
-        yield f"System package {name}", _read(Path("/usr/share/doc", name, "copyright"))
+        terms = _read(Path("/usr/share/doc", name, "copyright"))
+        yield f"{name}, as the system's package states its terms", terms
     for file in sorted((RESOURCES / "installer" / "licences").iterdir()):
         yield file.stem, _read(file)
 
@@ -62,9 +69,9 @@ def _package_notice(package: Distribution) -> str:
 def _system_packages(inventory: Inventory) -> set[str]:
     if not shutil.which("dpkg-query"):
         return set()
-    # The database may know a file by /lib or by /usr/lib.
-    files = (file for file in inventory.libraries if file.parts[1] in ("lib", "usr"))
-    patterns = [f"*/{file.parent.name}/{file.name}" for file in files]
+    # A Python may bring its own builds of these libraries, without their terms.
+    files = (file for file in inventory.libraries if "site-packages" not in file.parts)
+    patterns = [f"*/{sysconfig.get_config_var('MULTIARCH')}/{file.name}" for file in files]
     owners = subprocess.run(["dpkg-query", "--search", *patterns], capture_output=True, text=True)
     return {line.partition(":")[0] for line in owners.stdout.splitlines()}
 

@@ -25,7 +25,7 @@ UNWANTED_MODULES = [
 _UNWANTED_FILES = re.compile(
     r"""
     torch/(test/|include/|share/|bin/(?!torch_shm_manager))
-    | torch/lib/lib(\w+_test|aoti_custom_ops|backend_with_compiler)\.
+    | torch/lib/lib(\w+_test|aoti_custom_ops|backend_with_compiler|gfortran)\.
     | matplotlib/mpl-data/(sample_data/|images/|fonts/(afm|pdfcorefonts)/)
     | cv2/data/.*\.xml | pydicom/data/charset_files/
     | (hypothesis|pytest|pyjpegls)-[^/]+\.dist-info/
@@ -83,6 +83,17 @@ def _without_unlinked(files: dict[str, Entry]) -> dict[str, Entry]:
                 unlinked.remove(name)
                 pending.append(files[name][1])
     return {name: entry for name, entry in files.items() if name not in unlinked}
+
+
+def with_pythons_own_libraries(entries: list[Entry]) -> list[Entry]:
+    """PyInstaller takes the first copy that it meets, and the system's may be too old."""
+    folder = Path(sys.base_prefix, "lib")
+    return [
+        (name, str(folder / name), kind)
+        if kind == "BINARY" and (folder / name).is_file()
+        else (name, source, kind)
+        for name, source, kind in entries
+    ]
 
 
 def with_bytecode_cached(entries: list[Entry]) -> list[Entry]:

@@ -87,6 +87,16 @@ def test_a_permissive_wheel_does_not_vouch_for_what_it_carries(
     assert [problem in found for found in problems] == ([True] if problem else [])
 
 
+def test_only_the_cuda_edition_may_carry_nvidias_libraries(package, tmp_path):
+    files = {"libcudart.so.13": b"ELF", "libtorch_cuda.so": b"ELF"}
+    installed = [package("License-Expression: MIT", files)]
+    entries = [(name, str(tmp_path / name), "BINARY") for name in files]
+    both = take_inventory(entries, installed)
+    assert (both.edition, both.problems) == ("cuda", set())
+    [problem] = take_inventory(entries[:1], installed).problems
+    assert "libcudart.so.13 is NVIDIA's" in problem
+
+
 def test_a_module_from_nowhere_is_refused(tmp_path):
     assert take_inventory([("stray", str(tmp_path / "stray.py"), "PYMODULE")], []).problems
 

@@ -19,7 +19,7 @@ def test_a_dropped_plugin_takes_the_libraries_that_nothing_else_needs(monkeypatc
         "libxcb-cursor.so.0": ["libxcb-image.so.0"],
         "libxcb-image.so.0": [],
         "libfontconfig.so.1": [],
-        "libpython3.11.so.1.0": [],
+        "libpython3.14.so.1.0": [],
     }
     monkeypatch.setattr(pruning, "linked_by", links.get)
     entries = [(name, name, "BINARY") for name in links]
@@ -28,8 +28,18 @@ def test_a_dropped_plugin_takes_the_libraries_that_nothing_else_needs(monkeypatc
         f"{plugins}/platforms/libqxcb.so",
         "libxcb-cursor.so.0",
         "libxcb-image.so.0",
-        "libpython3.11.so.1.0",
+        "libpython3.14.so.1.0",
     ]
+
+
+def test_pythons_own_copy_of_a_library_is_preferred(monkeypatch, tmp_path):
+    own = tmp_path / "lib" / "libexpat.so.1"
+    own.parent.mkdir()
+    own.touch()
+    monkeypatch.setattr(sys, "base_prefix", str(tmp_path))
+    entries = [(name, f"/lib/{name}", "BINARY") for name in (own.name, "libxcb.so.1")]
+    sources = [source for _, source, _ in pruning.with_pythons_own_libraries(entries)]
+    assert sources == [str(own), "/lib/libxcb.so.1"]
 
 
 def test_bytecode_beside_its_source_moves_to_where_python_looks():
