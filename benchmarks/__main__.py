@@ -38,7 +38,7 @@ def hardware() -> str:
     from core.runtime.device import choose_device
 
     named = IS_LINUX and re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    cores = len(os.sched_getaffinity(0)) if IS_LINUX else os.cpu_count()
+    cores = os.process_cpu_count()
     return (
         f"Hardware: {cores} cores of {named[1] if named else platform.machine()}, "
         f"{psutil.virtual_memory().total / 2**30:.0f} GiB, {platform.system()}, "

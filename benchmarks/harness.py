@@ -22,7 +22,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from multiprocessing import get_context
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("CAPSIGHT_TEST_DATA", ROOT.parent / "shared" / "data"))
@@ -43,7 +43,6 @@ seconds = time.perf_counter() - start
 print(json.dumps([seconds, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e6]))
 sys.exit(status)
 """
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -153,7 +152,7 @@ def measure_command(*command: str | Path) -> Cost:
     return Cost(seconds, held_mb if IS_LINUX else None)
 
 
-def apart(work: Callable[..., T], *arguments: Any) -> T:
+def apart[T](work: Callable[..., T], *arguments: Any) -> T:
     """Calls a module-level function in a new process, with no saved work and an empty cache."""
     with private_folders(), ProcessPoolExecutor(1, get_context("spawn")) as pool:
         return pool.submit(work, *arguments).result()

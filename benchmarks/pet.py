@@ -20,7 +20,7 @@ from core.runtime.runtime import Runtime
 
 RUNTIME = Runtime(device="cpu")
 TARGETS = {"target": 3000, "target_mb": 3000}
-Inputs = dict[str, OpenSeries]
+type Inputs = dict[str, OpenSeries]
 
 
 def analyse(model_id: str, inputs: Inputs, *places_mm: PointMm) -> None:

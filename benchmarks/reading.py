@@ -16,7 +16,7 @@ from core.progress import Progress
 from core.readers.catalogue import scan
 
 SERIES, FILES_A_SERIES = 40, 250
-Reader = Callable[[Path], np.ndarray]
+type Reader = Callable[[Path], np.ndarray]
 
 
 def rows() -> Iterator[Row]:

@@ -44,7 +44,7 @@ TARGET_MS = 16
 LEFT, NONE = Qt.MouseButton.LeftButton, Qt.MouseButton.NoButton
 PLAIN = Qt.KeyboardModifier.NoModifier
 
-Step = Callable[[int], object]
+type Step = Callable[[int], object]
 
 
 class Host:
@@ -86,7 +86,7 @@ def nodules(grid: StackGeometry, count: int) -> tuple[Finding, ...]:
     found = []
     for number, index in enumerate((shares * grid.shape).astype(int)):
         point_mm = as_point(grid.index_to_patient(index))
-        part = crop(grid, tuple(map(slice, index - half, index + half + 1)))  # type: ignore[arg-type]
+        part = crop(grid, tuple(map(slice, index - half, index + half + 1, strict=True)))  # type: ignore[arg-type]
         overlays = Marker(point_mm, 7, "10 mm"), Mask(inside.copy(), part, editable=True)
         found.append(Finding(str(number), "Nodule", None, point_mm=point_mm, overlays=overlays))
     return tuple(found)

@@ -38,7 +38,7 @@ class Casting(QObject):
     def begin(self) -> None:
         series, models = self.opened[self._main.key], self._models
 
-        def find(_: object) -> "list[tuple[Analysis, bool]]":
+        def find(_: object) -> list[tuple[Analysis, bool]]:
             choices.basis((), series.info.kind)  # What it first imports would stall the window.
             return models.analyses(series)
 
@@ -89,7 +89,7 @@ class Casting(QObject):
         """One that was read while its files were still being found may have grown since."""
         return info.key in self.opened and self.opened[info.key].info == info
 
-    def _offer(self, wanted: "Mapping[Analysis, Terms]") -> None:
+    def _offer(self, wanted: Mapping[Analysis, Terms]) -> None:
         by_id = {analysis.id: terms for analysis, terms in wanted.items()}
         if by_id == self._asked_for:
             return
@@ -100,7 +100,7 @@ class Casting(QObject):
         asks = [(analysis, terms, self.inputs(terms)) for analysis, terms in wanted.items()]
         self._offering.request(lambda _: [self._models.offer(*ask) for ask in asks])
 
-    def _take_analyses(self, analyses: "list[tuple[Analysis, bool]]") -> None:
+    def _take_analyses(self, analyses: list[tuple[Analysis, bool]]) -> None:
         self._analyses = analyses
         self.refresh()
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class WorkspaceHost:
-    def __init__(self, stage: "Stage", library: Library) -> None:
+    def __init__(self, stage: Stage, library: Library) -> None:
         self.jobs = stage.jobs
         self._stage, self._library = stage, library
 
@@ -52,7 +52,7 @@ class WorkspaceHost:
     def offered(self) -> Mapping[str, str]:
         return {i: offer.analysis.title for i, offer in self.offers.items() if not offer.refusal}
 
-    def card(self, model_id: str) -> "Card | None":
+    def card(self, model_id: str) -> Card | None:
         offer = self.offers.get(model_id)
         return offer.card if offer else None
 

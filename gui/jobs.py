@@ -14,8 +14,8 @@ from shiboken6 import isValid
 from core.errors import CancelledError, CapsightError
 from core.progress import Progress
 
-Work = Callable[[Progress], Any]
-Listener = Callable[[Any], object]
+type Work = Callable[[Progress], Any]
+type Listener = Callable[[Any], object]
 REPORT_INTERVAL_MS = 100
 
 

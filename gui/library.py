@@ -15,7 +15,7 @@ from gui.jobs import JobRunner, Lane
 if TYPE_CHECKING:
     from core.readers.catalogue import Catalogue
 
-Paths = tuple[Path, ...]
+type Paths = tuple[Path, ...]
 
 
 class Library(QObject):
@@ -31,7 +31,7 @@ class Library(QObject):
         self._growing: dict[Paths, Catalogue] = {}
         self._unopened: dict[Path, str] = {}
 
-    def scan(self, paths: Sequence[Path], on_end: "Callable[[Catalogue | None], object]") -> None:
+    def scan(self, paths: Sequence[Path], on_end: Callable[[Catalogue | None], object]) -> None:
         """A scan that is cancelled ends with `None` and adds nothing: its series may be partial."""
         paths = tuple(paths)
         end = partial(self._end, paths, on_end)
@@ -62,15 +62,15 @@ class Library(QObject):
         self._finished, self._growing, self._unopened = {}, {}, {}
         self._merge()
 
-    def _grow(self, paths: Paths, catalogue: "Catalogue") -> None:
+    def _grow(self, paths: Paths, catalogue: Catalogue) -> None:
         self._growing[paths] = catalogue
         self._merge()
 
     def _end(
         self,
         paths: Paths,
-        on_end: "Callable[[Catalogue | None], object]",
-        catalogue: "Catalogue | None",
+        on_end: Callable[[Catalogue | None], object],
+        catalogue: Catalogue | None,
     ) -> None:
         self._growing.pop(paths, None)
         if catalogue is not None:
@@ -91,7 +91,7 @@ class Library(QObject):
         self.changed.emit()
 
 
-def _scan(paths: Paths, progress: Progress) -> "Catalogue":
+def _scan(paths: Paths, progress: Progress) -> Catalogue:
     from core.readers.catalogue import scan
 
     return scan(paths, progress)

@@ -29,9 +29,9 @@ class Terms(NamedTuple):
 
 @dataclass(frozen=True)
 class Offer:
-    analysis: "Analysis"
+    analysis: Analysis
     terms: Terms
-    cards: "tuple[Card, ...]" = ()
+    cards: tuple[Card, ...] = ()
     """Of every network that it may use; none for a measurement."""
     refusal: str = ""
     """Why it cannot run on this series at all."""
@@ -40,9 +40,9 @@ class Offer:
     runs_unasked: bool = False
     experimental_run: bool = False
     experimental_place: bool = False
-    site_cards: "tuple[Card, ...]" = ()
+    site_cards: tuple[Card, ...] = ()
     """Those of `cards` that are not the bundled ones."""
-    runtime: "Runtime | None" = field(default=None, compare=False)
+    runtime: Runtime | None = field(default=None, compare=False)
     """The one with these cards, even once other weights have been chosen."""
 
     @property
@@ -50,7 +50,7 @@ class Offer:
         return next(iter(self.terms.cast.values()))
 
     @property
-    def card(self) -> "Card | None":
+    def card(self) -> Card | None:
         """That of the network which gives its probabilities."""
         return next((card for card in self.cards if card.id == self.analysis.id), None)
 
@@ -73,8 +73,8 @@ class Models:
 
     def __init__(
         self,
-        analyses: "Mapping[str, Analysis] | None" = None,
-        runtime: "Runtime | None" = None,
+        analyses: Mapping[str, Analysis] | None = None,
+        runtime: Runtime | None = None,
     ) -> None:
         """By default, every registered analysis with the weights that the user has chosen."""
         self._analyses = analyses
@@ -84,10 +84,10 @@ class Models:
         self.on_notice: Callable[[str], object] | None = None
 
     @property
-    def runtime(self) -> "Runtime":
+    def runtime(self) -> Runtime:
         return self._runtime or self.reload()
 
-    def reload(self) -> "Runtime":
+    def reload(self) -> Runtime:
         """Take up the choice of weights afresh."""
         from core.runtime.runtime import Runtime
         from core.runtime.shelf import Shelf
@@ -101,12 +101,12 @@ class Models:
             self.on_notice(notice)
 
     @property
-    def registry(self) -> "Mapping[str, Analysis]":
+    def registry(self) -> Mapping[str, Analysis]:
         from core.analyses.registry import ANALYSES
 
         return ANALYSES if self._analyses is None else self._analyses
 
-    def analyses(self, series: OpenSeries) -> "list[tuple[Analysis, bool]]":
+    def analyses(self, series: OpenSeries) -> list[tuple[Analysis, bool]]:
         """All of them, each with whether it might take this series as its first."""
         info = series.info
         # A model of another kind may still fit, as a slide model fits a photograph.
@@ -115,7 +115,7 @@ class Models:
             for one in self.registry.values()
         ]
 
-    def offer(self, analysis: "Analysis", terms: Terms, inputs: Mapping[str, OpenSeries]) -> Offer:
+    def offer(self, analysis: Analysis, terms: Terms, inputs: Mapping[str, OpenSeries]) -> Offer:
         from core.analyses.analysis import Request
 
         ways = [[] if analysis.needs_places else [Request(inputs)]]
@@ -142,11 +142,11 @@ class Models:
 
     def run(
         self,
-        analysis: "Analysis",
+        analysis: Analysis,
         inputs: Mapping[str, OpenSeries],
         place_mm: PointMm | None,
         progress: Progress,
-        runtime: "Runtime | None" = None,
+        runtime: Runtime | None = None,
         **fields: Any,
     ) -> Result:
         from core.analyses.analysis import Request
@@ -167,7 +167,7 @@ class Models:
         self.device = self.runtime.device.description
 
     def rehearse(
-        self, analysis: "Analysis", inputs: Mapping[str, OpenSeries], progress: Progress
+        self, analysis: Analysis, inputs: Mapping[str, OpenSeries], progress: Progress
     ) -> None:
         """Run a place tool once and drop the answer, so that the first click is quick."""
         if isinstance(image := inputs[analysis.roles[0]].image, Volume):
@@ -176,7 +176,7 @@ class Models:
 
     def first_series(
         self, model_ids: Sequence[str], series: Sequence[Series], paths: Sequence[Path]
-    ) -> "tuple[SeriesInfo | None, dict[str, Cast]]":
+    ) -> tuple[SeriesInfo | None, dict[str, Cast]]:
         """The series to open for these models, and their casts among files that name nobody."""
         from core.analyses.batch import Batch
         from core.analyses.partners import partners_of
@@ -194,5 +194,5 @@ class Models:
         return next(partnered, mains[0][1] if mains else None), {}
 
 
-def _fits(analysis: "Analysis", series: OpenSeries) -> bool:
+def _fits(analysis: Analysis, series: OpenSeries) -> bool:
     return analysis.kind is not Kind.VOLUME and not analysis.misfit(analysis.request(series))

@@ -71,7 +71,7 @@ class Opener:
         asked: Asked,
         paths: Sequence[Path],
         remember: bool,
-        found: "Catalogue | None",
+        found: Catalogue | None,
     ) -> None:
         if found and found.series and remember:
             self._preferences.add_recent([path for path in paths if path.exists()])
@@ -86,7 +86,7 @@ class Opener:
                 self.open_series(first.key, asked)
                 return
 
-            def cast(answer: "tuple[SeriesInfo | None, dict[str, Cast]]") -> None:
+            def cast(answer: tuple[SeriesInfo | None, dict[str, Cast]]) -> None:
                 if awaited is self._awaited:
                     self.open_series((answer[0] or first).key, replace(asked, casts=answer[1]))
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class PlaceTool(QObject):
-    def __init__(self, stage: "Stage") -> None:
+    def __init__(self, stage: Stage) -> None:
         super().__init__(stage)
         self._stage = stage
         self.armed: str | None = None

@@ -51,7 +51,7 @@ class Preferences:
     def site_settings(self, model_id: str) -> dict[str, Value]:
         try:
             return dict(json.loads(str(self._settings.value(f"site/{model_id}", "{}"))))
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             return {}
 
     def set_site_setting(self, model_id: str, name: str, value: Value | None) -> None:

@@ -21,11 +21,11 @@ EARLIER_ANSWERS = 8
 
 class Recipe(NamedTuple):
     terms: Terms
-    cards: "tuple[Card, ...]"
+    cards: tuple[Card, ...]
     settings: Mapping[str, Value]
     amendments: Mapping[str, SavedAmendment]
 
-    def gives(self, result: Result | None, other: "Recipe") -> bool:
+    def gives(self, result: Result | None, other: Recipe) -> bool:
         """Whether it would give the result that `other` did."""
         if result is None or self[:3] != other[:3]:
             return self == other
@@ -70,7 +70,7 @@ class Run:
             whole=self.finished and not self.place_mm and self.result.status is Status.OK,
         )
 
-    def owed(self) -> "Run":
+    def owed(self) -> Run:
         """The same request, to be answered afresh."""
         return Run(self.model, self.place_mm, self.saved, restored=True, fields=self.fields)
 

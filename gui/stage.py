@@ -162,7 +162,7 @@ class Stage(QStackedWidget):
     def redo(self) -> None:
         self._replay(self.desk.history.redo)
 
-    def case(self) -> "Case | None":
+    def case(self) -> Case | None:
         """Everything found, decided and drawn on the series on screen, once it has been read."""
         return whole_case(self.series, self.reading) if self.series and self.reading else None
 

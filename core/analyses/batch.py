@@ -23,7 +23,7 @@ ONLY_PLACES = "Only the given places were analysed."
 NO_IMAGE = "This is not an image."
 ANALYSED_ON = "Its study was analysed on"
 NO_MODALITY = "The file does not state its modality. Naming a model with --model vouches for it."
-Outcome = tuple[Result, tuple[OpenSeries, ...]]
+type Outcome = tuple[Result, tuple[OpenSeries, ...]]
 """With the series behind it, the main one first, which stay open until the next is asked for."""
 
 

@@ -145,4 +145,6 @@ class LatentSliders:
     """Runs a network: call it from a worker thread."""
 
 
-Overlay = Marker | Contour | Mask | ValueMap | Heatmap | ScoreTrack | PicturePanel | LatentSliders
+type Overlay = (
+    Marker | Contour | Mask | ValueMap | Heatmap | ScoreTrack | PicturePanel | LatentSliders
+)

@@ -8,7 +8,7 @@ from core.analyses.analysis import MODALITY_ROLES, Analysis
 from core.analyses.folders import nearest
 from core.readers.series import Kind, SeriesInfo
 
-Cast = Mapping[str, SeriesInfo]
+type Cast = Mapping[str, SeriesInfo]
 """Series by role, the main one first."""
 MOST_ANONYMOUS = 3
 _PLACEHOLDER_ID = re.compile(r"\W*(anon[a-z]*|unknown|none|patient|id|[0x]*)\W*", re.IGNORECASE)

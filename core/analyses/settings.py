@@ -9,7 +9,7 @@ from core.analyses.overlays import Mask
 from core.analyses.places import parse_point
 from core.errors import CapsightError
 
-Value = float | str | bool
+type Value = float | str | bool
 _SWITCH_WORDS = {"true": True, "yes": True, "on": True, "1": True}
 _SWITCH_WORDS |= {"false": False, "no": False, "off": False, "0": False}
 

@@ -5,12 +5,11 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
-from typing import Generic, Self, TypeVar
+from typing import Self
 
 from core.archive.errors import ArchiveError
 
-T = TypeVar("T")
-Row = Mapping[str, str]
+type Row = Mapping[str, str]
 """Text by DICOM keyword. Several values are joined by backslashes."""
 
 LONGEST_KEY = 64
@@ -95,7 +94,7 @@ class SeriesRecord:
 
 
 @dataclass(frozen=True)
-class Matches(Generic[T]):
+class Matches[T]:
     found: list[T]
     caveat: str = ""
     """Why there may be more."""

@@ -5,7 +5,6 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import closing
-from typing import TypeVar
 
 from core.archive.client import Client
 from core.archive.credentials import stored_secret
@@ -14,7 +13,6 @@ from core.archive.lines import Lines
 from core.archive.saved import Archive
 from core.progress import Progress
 
-T = TypeVar("T")
 POLL_S = 0.05
 TIDYING_S = 0.5
 
@@ -23,7 +21,7 @@ for _library in ("dicomweb_client", "pynetdicom", "retrying", "urllib3"):
     logging.getLogger(_library).setLevel(logging.CRITICAL + 1)
 
 
-def using(archive: Archive, secret: str, work: Callable[[Client], T], progress: Progress) -> T:
+def using[T](archive: Archive, secret: str, work: Callable[[Client], T], progress: Progress) -> T:
     """Without a `secret`, the keyring's is used. Nothing stays connected afterwards."""
     lines = Lines(archive)
 
@@ -34,7 +32,7 @@ def using(archive: Archive, secret: str, work: Callable[[Client], T], progress: 
     return cancellably(connected, progress, lines.hang_up)
 
 
-def cancellably(
+def cancellably[T](
     work: Callable[[], T], progress: Progress, interrupt: Callable[[], object] = lambda: None
 ) -> T:
     """A name lookup or a locked keyring cannot be interrupted, so its thread is left behind."""

@@ -23,7 +23,7 @@ class Piece(NamedTuple):
     has_images: bool
 
 
-Images = Callable[[Piece], set[int]]
+type Images = Callable[[Piece], set[int]]
 
 
 def apart(pieces: Sequence[Piece], images_of: Images) -> list[list[Piece]]:

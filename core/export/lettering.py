@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from core import RESOURCES
 
-Colour = tuple[int, int, int]
+type Colour = tuple[int, int, int]
 WHITE: Colour = (255, 255, 255)
 
 

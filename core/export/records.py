@@ -14,7 +14,7 @@ from core.export.phrases import weights_text
 from core.export.table import Cell, table, table_lines
 from core.review.case import Case, Entry, State
 
-Record = dict[str, Any]
+type Record = dict[str, Any]
 SCHEMA = 1
 CSV_COLUMNS = (
     *("source", "model", "evidence", "status", "reason", "label", "probability", "caution"),

@@ -17,7 +17,7 @@ from core.review.case import Case
 from core.review.transit import Transit
 from core.runtime.store import ModelStore
 
-Write = Callable[[str, bytes | Iterable[bytes]], None]
+type Write = Callable[[str, bytes | Iterable[bytes]], None]
 """Takes a name within the folder. Raises `CapsightError`."""
 
 

@@ -23,7 +23,7 @@ from core.review.annotations import Annotation, Shape
 from core.review.case import Case, Entry
 from core.review.decisions import is_settled
 
-Bounds = tuple[float, float, float, float]
+type Bounds = tuple[float, float, float, float]
 """Left, top, width and height in level-0 pixels."""
 MARGIN = 1.3
 OVERVIEW_PX = 900

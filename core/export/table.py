@@ -8,7 +8,7 @@ from pathlib import Path
 
 from core.files import write_atomically
 
-Cell = str | int | float | None
+type Cell = str | int | float | None
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 

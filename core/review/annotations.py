@@ -11,9 +11,9 @@ from typing import Self
 import numpy as np
 import shapely
 
-Point = tuple[float, float]
-Points = tuple[Point, ...]
-Colour = tuple[int, int, int]
+type Point = tuple[float, float]
+type Points = tuple[Point, ...]
+type Colour = tuple[int, int, int]
 
 FRAME_MM2 = 2.0
 ELLIPSE_CORNERS = 180

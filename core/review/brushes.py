@@ -14,7 +14,7 @@ from core.images.regrid import crop
 _ON_LATTICE = 0.01
 """Of a voxel."""
 
-Region = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+type Region = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 """Which places it holds, by their millimetres right, down and deep from a viewport's centre."""
 
 

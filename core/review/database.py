@@ -37,7 +37,7 @@ _SCHEMA = (
 _PUT = """INSERT INTO records (series, kind, id, body, changed) VALUES (?, ?, ?, ?, ?)
 ON CONFLICT (series, kind, id) DO UPDATE SET body = excluded.body, changed = excluded.changed"""
 
-Row = tuple[str, str, str]
+type Row = tuple[str, str, str]
 """A record's kind, id and JSON body."""
 
 

@@ -30,9 +30,9 @@ SUPERSEDED = "As it was reviewed. The model now gives other numbers."
 DROPPED = "As it was reviewed. The latest analysis does not propose it."
 _PROPOSED = Verdict()
 
-Name = tuple[str | None, str]
+type Name = tuple[str | None, str]
 """A model and a finding's id."""
-Redrawn = Mapping[Name, Callable[[Finding], Finding]]
+type Redrawn = Mapping[Name, Callable[[Finding], Finding]]
 """Findings that the reader has outlined anew on a slide, each with what makes it so."""
 _NONE: Redrawn = {}
 

@@ -17,7 +17,7 @@ class Edit(NamedTuple):
     after: object
 
 
-Step = list[Edit]
+type Step = list[Edit]
 """One transaction, or a run of them, on one series' work."""
 
 

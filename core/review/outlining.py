@@ -11,7 +11,7 @@ from core.analyses.overlays import Contour
 from core.review.annotations import FRAME_MM2, Annotation, Point, Points, Shape, as_points
 from core.review.decisions import portable
 
-Vertex = tuple[int, int]
+type Vertex = tuple[int, int]
 """A ring (0 is the outline, the rest are holes) and a corner of it."""
 
 

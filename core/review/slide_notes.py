@@ -10,7 +10,7 @@ from core.review.outlining import refitted_frame
 from core.review.viewed import ViewedAreas
 from core.review.work import RecordKind, Work
 
-Changes = Mapping[str, Annotation | None]
+type Changes = Mapping[str, Annotation | None]
 """By id; `None` deletes."""
 
 

@@ -20,7 +20,7 @@ from core.images.planes import as_point
 from core.readers.series import SeriesInfo
 from core.review.choices import mark
 
-Ring = tuple[tuple[float, float], ...]
+type Ring = tuple[tuple[float, float], ...]
 PROBABILITY_TOLERANCE = 0.02
 MEASUREMENT_TOLERANCE = 0.01
 """A share. Both allow for the arithmetic of another device."""

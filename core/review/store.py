@@ -6,14 +6,12 @@ from contextlib import suppress
 from functools import partial
 from itertools import groupby
 from pathlib import Path
-from typing import TypeVar
 
 from core.readers.fingerprint import Fingerprint
 from core.review.database import DamagedError, Database, StoreError
 from core.review.work import Change, Work
 
 RETRY_S = 2.0
-T = TypeVar("T")
 
 
 class Store:
@@ -131,7 +129,7 @@ class Store:
                 with self._queued:
                     self._queued.wait_for(lambda: self._closed, RETRY_S)
 
-    def _repairing(self, action: Callable[[], T]) -> T:
+    def _repairing[T](self, action: Callable[[], T]) -> T:
         assert self._database
         with suppress(DamagedError):
             return action()

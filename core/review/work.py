@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields
 from datetime import datetime
 from enum import Enum
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -16,11 +16,9 @@ from core.review.history import Edit, History
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
 
-T = TypeVar("T")
-
 
 @dataclass(frozen=True)
-class RecordKind(Generic[T]):
+class RecordKind[T]:
     """Its name and its type's field names are stored, so they never change.
 
     The type is a frozen dataclass of numbers, text, enums, datetimes, tuples, dictionaries and
@@ -62,7 +60,7 @@ def _plain(value: Any) -> object:
     return {field.name: getattr(value, field.name) for field in fields(value)}
 
 
-class Records(Mapping[str, T]):
+class Records[T](Mapping[str, T]):
     """The records of one kind by id, oldest first. One that is replaced keeps its place."""
 
     def __init__(self, kind: RecordKind[T], records: dict[str, T], work: "Work") -> None:
@@ -114,7 +112,7 @@ class Work:
         self.history = History()
         """Series that are open together are given one to share."""
 
-    def records(self, kind: RecordKind[T]) -> Records[T]:
+    def records[T](self, kind: RecordKind[T]) -> Records[T]:
         if kind.name not in self._records:
             records = self._records[kind.name] = {}
             for record_id, body in self._bodies.pop(kind.name, {}).items():

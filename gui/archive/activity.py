@@ -44,7 +44,7 @@ class Activity(QWidget):
     """Work has started or ended."""
     failed = Signal(str)
 
-    def __init__(self, link: "ArchiveLink") -> None:
+    def __init__(self, link: ArchiveLink) -> None:
         super().__init__()
         self._link, self._task = link, ""
         self._job: Job | None = None

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 class Chooser(QWidget):
     changed = Signal()
 
-    def __init__(self, link: "ArchiveLink") -> None:
+    def __init__(self, link: ArchiveLink) -> None:
         super().__init__()
         self._link = link
         self._archives: list[Archive] = []

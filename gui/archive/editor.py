@@ -43,7 +43,7 @@ class EditorDialog(QDialog):
     saved = Signal(str)
     """With its name; empty if it was removed."""
 
-    def __init__(self, parent: QWidget, link: "ArchiveLink", old: Archive | None) -> None:
+    def __init__(self, parent: QWidget, link: ArchiveLink, old: Archive | None) -> None:
         super().__init__(parent)
         self.setWindowTitle("Archive settings" if old else "Add an archive")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class KeptDialog(QDialog):
-    def __init__(self, parent: QWidget, link: "ArchiveLink") -> None:
+    def __init__(self, parent: QWidget, link: ArchiveLink) -> None:
         super().__init__(parent)
         self.setWindowTitle("Retrieved studies")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)

@@ -34,7 +34,7 @@ RETRIEVED = "The study has been retrieved. It is under Retrieved studies in the 
 
 
 class SearchDialog(QDialog):
-    def __init__(self, link: "ArchiveLink") -> None:
+    def __init__(self, link: ArchiveLink) -> None:
         super().__init__(link.stage.window())
         self.setWindowTitle("Archive")
         self._link, self._summary = link, ("", "muted")

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 class SendDialog(QDialog):
     """Return sends nothing."""
 
-    def __init__(self, link: "ArchiveLink", case: Case) -> None:
+    def __init__(self, link: ArchiveLink, case: Case) -> None:
         super().__init__(link.stage.window())
         self.setWindowTitle("Send to archive")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)

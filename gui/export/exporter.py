@@ -97,7 +97,7 @@ class Exporter(QObject):
         """`path` is the file, or the folder to make for a format that has several."""
         finding_id = self._selected() or ""
 
-        def save(saver: "Saver", progress: Progress) -> tuple[Path, list[str]]:
+        def save(saver: Saver, progress: Progress) -> tuple[Path, list[str]]:
             if not kind.suffix:
                 return saver.folder(kind, path, progress), []
             saver.file(kind, path, progress, finding_id)
@@ -123,9 +123,7 @@ class Exporter(QObject):
 
         self._run("Picture of the view", save)
 
-    def _start(
-        self, label: str, save: Callable[["Saver", Progress], tuple[Path, list[str]]]
-    ) -> None:
+    def _start(self, label: str, save: Callable[[Saver, Progress], tuple[Path, list[str]]]) -> None:
         if not (case := self._stage.case()):
             self._stage.notify(NOT_READY)
             return

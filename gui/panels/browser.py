@@ -35,7 +35,7 @@ MOST_FAILURES_LISTED = 500
 
 
 class _Rows(QStyledItemDelegate):
-    def __init__(self, view: "SeriesList") -> None:
+    def __init__(self, view: SeriesList) -> None:
         super().__init__(view)
         self._view = view
 

@@ -28,7 +28,7 @@ MARGIN_PX = 8
 SCORE_PX = 48
 LEAST_ROWS_IN_VIEW = 3
 PAGE_ROWS = 10
-Index = QModelIndex | QPersistentModelIndex
+type Index = QModelIndex | QPersistentModelIndex
 _ROOT = QModelIndex()
 
 
@@ -49,7 +49,7 @@ class _Entries(QAbstractListModel):
 
 
 class _Rows(QStyledItemDelegate):
-    def __init__(self, view: "FindingsList") -> None:
+    def __init__(self, view: FindingsList) -> None:
         super().__init__(view)
         self._view = view
 

@@ -22,12 +22,12 @@ MEASUREMENT = (
 
 
 class ModelCardDialog(Sheet):
-    def __init__(self, card: "Card", parent: QWidget) -> None:
+    def __init__(self, card: Card, parent: QWidget) -> None:
         super().__init__(f"Model card: {card.about.title}", "", parent)
         self.page.setHtml(card_html(self.page, card))
 
 
-def card_html(page: QTextBrowser, card: "Card") -> str:
+def card_html(page: QTextBrowser, card: Card) -> str:
     """Its plots are given to `page`."""
     from core.runtime.curves import curves_of
     from gui.site.plots import Plotted, plots_html
@@ -65,7 +65,7 @@ def card_html(page: QTextBrowser, card: "Card") -> str:
 
 
 class MeasurementSheet(Sheet):
-    def __init__(self, analysis: "Analysis", parent: QWidget) -> None:
+    def __init__(self, analysis: Analysis, parent: QWidget) -> None:
         settings = [(one.label, one.name, _default(one.default)) for one in analysis.settings]
         parts = (
             element("h1", analysis.title),
@@ -76,7 +76,7 @@ class MeasurementSheet(Sheet):
         super().__init__(f"Measurement: {analysis.title}", "".join(parts), parent)
 
 
-def threshold_note(card: "Card") -> str:
+def threshold_note(card: Card) -> str:
     """Why a classifier's threshold is not at 50%; empty if it is."""
     if not card.calibration or abs(card.threshold - 0.5) < 0.02:
         return ""
@@ -86,7 +86,7 @@ def threshold_note(card: "Card") -> str:
     )
 
 
-def weights_note(weights: Mapping[str, str], cards: "Sequence[Card]") -> str:
+def weights_note(weights: Mapping[str, str], cards: Sequence[Card]) -> str:
     """Names those of a result's weights that are not the ones in use; empty if all are."""
     from core.export.phrases import weights_text
 
@@ -101,7 +101,7 @@ def _default(value: object) -> str:
     return f"{value:g}" if isinstance(value, float) else "none" if value is None else str(value)
 
 
-def _standard(card: "Card") -> str:
+def _standard(card: Card) -> str:
     from core.runtime.cards import MIN_UNSEEN_PATIENTS, TESTED_FLOORS
 
     headline = card.evaluation.headline if card.evaluation else "auc"
@@ -113,14 +113,14 @@ def _standard(card: "Card") -> str:
     )
 
 
-def interval(figure: "Figure | None") -> str:
+def interval(figure: Figure | None) -> str:
     if not figure:
         return "–"
     style = ".3f" if figure.high <= 1 else ",.0f"  # A share, or a count.
     return f"{figure.value:{style}} ({figure.low:{style}}–{figure.high:{style}})"
 
 
-def _figures(evaluation: "Evaluation") -> str:
+def _figures(evaluation: Evaluation) -> str:
     rows: list[tuple[str, ...]] = [
         (figure.label, interval(figure), interval(evaluation.baseline_figures.get(name)))
         for name, figure in evaluation.figures.items()

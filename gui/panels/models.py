@@ -150,7 +150,7 @@ class ModelRow(QFrame):
             text = f"{card.about.title} ({card.evidence})".replace("&", "&&")
             menu.addAction(text, partial(self._show_card, card))
 
-    def _show_card(self, card: "Card") -> None:
+    def _show_card(self, card: Card) -> None:
         ModelCardDialog(card, self.window()).show()
 
     def _explain_measurement(self) -> None:

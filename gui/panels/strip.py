@@ -18,7 +18,7 @@ GAP_PX = 4
 ENLARGED_PX = 560
 _CAPTION = Qt.AlignmentFlag.AlignHCenter | Qt.TextFlag.TextWordWrap
 
-Pictures = list[tuple[str, QImage]]
+type Pictures = list[tuple[str, QImage]]
 
 
 class PictureStrip(QAbstractButton):

@@ -38,7 +38,7 @@ class SiteActions(QObject):
             Binding((), "Your site's models…", self.show_models),
         )
 
-    def show_models(self) -> "ShelfDialog":
+    def show_models(self) -> ShelfDialog:
         from core.runtime.shelf import Shelf
         from gui.site.shelf_dialog import ShelfDialog
 
@@ -49,7 +49,7 @@ class SiteActions(QObject):
         dialog.open()
         return dialog
 
-    def ask_cases(self) -> "CasesDialog | None":
+    def ask_cases(self) -> CasesDialog | None:
         from core.training.cases.study import Study
         from gui.site.cases_dialog import CasesDialog
 
@@ -76,12 +76,12 @@ class SiteActions(QObject):
         if reading := self._stage.reading:
             reading.casting.reconsider()
 
-    def _export(self, reading: Reading, studies: "list[Study]", folder: Path, patient: str) -> None:
+    def _export(self, reading: Reading, studies: list[Study], folder: Path, patient: str) -> None:
         self._preferences.set_cases_folder(str(folder))
         for study in studies:
             self._start(reading, study, folder, patient)
 
-    def _start(self, reading: Reading, study: "Study", folder: Path, patient: str) -> None:
+    def _start(self, reading: Reading, study: Study, folder: Path, patient: str) -> None:
         from core.training.cases.folder import Outcome, export
         from core.training.cases.pseudonyms import Pseudonyms
         from core.training.cases.specimen import Source
@@ -95,14 +95,14 @@ class SiteActions(QObject):
         volume = copy(shown) if isinstance(shown, Volume) else None
         labelled, earlier = study.labelled(), study.identity
 
-        def work(progress: Progress) -> "tuple[Identity, Outcome]":
+        def work(progress: Progress) -> tuple[Identity, Outcome]:
             pseudonyms = Pseudonyms()
             identity = pseudonyms.identity(series, earlier, patient, self._models.runtime.models)
             with closing(volume or series.open()) as image:
                 source = Source(image, ct, labelled)
                 return identity, export(folder, source, identity, pseudonyms, progress)
 
-        def done(exported: "tuple[Identity, Outcome]") -> None:
+        def done(exported: tuple[Identity, Outcome]) -> None:
             study.keep_identity(exported[0])
             self._stage.notify(f"Training cases saved in {folder.name}. {exported[1]}")
 

@@ -121,7 +121,7 @@ class WorklistBar(QFrame):
         if visited:
             self._stage.jobs.start(partial(self._recount, visited), self, on_done=self._counted)
 
-    def visit(self, chosen: "Row") -> None:
+    def visit(self, chosen: Row) -> None:
         from gui.worklist.visit import Visit
 
         assert self._worklist and self.page
@@ -137,7 +137,7 @@ class WorklistBar(QFrame):
         if self.page and self._worklist and (chosen := self._neighbour(direction)):
             self.visit(chosen)
 
-    def _neighbour(self, direction: int) -> "Row | None":
+    def _neighbour(self, direction: int) -> Row | None:
         from gui.worklist.visit import is_same_series
 
         assert self.page
@@ -154,7 +154,7 @@ class WorklistBar(QFrame):
         self._stage.welcome()
         self._library.clear()
 
-    def _read(self, file: Path, _: Progress) -> "Worklist":
+    def _read(self, file: Path, _: Progress) -> Worklist:
         from core.cohort.worklist import decisions, read_worklist
         from gui.worklist import page  # noqa: F401 (importing it would stall the window)
 
@@ -165,7 +165,7 @@ class WorklistBar(QFrame):
             each.decided = decided
         return worklist
 
-    def _present(self, worklist: "Worklist") -> None:
+    def _present(self, worklist: Worklist) -> None:
         from gui.worklist.page import Page
 
         if not self.page:
@@ -177,7 +177,7 @@ class WorklistBar(QFrame):
         self.show_list()
         self._stage.jobs.start(partial(_get_ready, worklist.rows, self.page.rows.words), self)
 
-    def _recount(self, visited: "Sequence[Row]", _: Progress) -> "Mapping[Row, int]":
+    def _recount(self, visited: Sequence[Row], _: Progress) -> Mapping[Row, int]:
         from core.cohort.worklist import decisions
 
         rows, sources = self._worklist.rows if self._worklist else (), set[str]()
@@ -186,13 +186,13 @@ class WorklistBar(QFrame):
         related = (one for one in rows if not sources.isdisjoint(one.sources))
         return decisions(related, self._saving.store)
 
-    def _counted(self, counts: "Mapping[Row, int]") -> None:
+    def _counted(self, counts: Mapping[Row, int]) -> None:
         for each, decided in counts.items():
             each.decided = decided
         if self.page and self.is_listing:
             self.page.arrange()
 
-    def _models_for(self, chosen: "Row") -> Models | None:
+    def _models_for(self, chosen: Row) -> Models | None:
         from core.cohort.revisit import gave
         from gui.worklist.visit import own_models
 
@@ -220,7 +220,7 @@ class WorklistBar(QFrame):
             self._later.setEnabled(self._neighbour(1) is not None)
 
 
-def _get_ready(rows: "Sequence[Row]", words: "Words", progress: Progress) -> None:
+def _get_ready(rows: Sequence[Row], words: Words, progress: Progress) -> None:
     """For the first search and the first study, while the list is being looked at."""
     from gui.worklist import visit  # noqa: F401
 

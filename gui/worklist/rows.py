@@ -16,7 +16,7 @@ from core.readers.sources import natural_key
 from gui import privacy, theme
 from gui.widgets import plain_tip
 
-Index = QModelIndex | QPersistentModelIndex
+type Index = QModelIndex | QPersistentModelIndex
 Role = Qt.ItemDataRole
 _STATUSES = {Status.OK: "Analysed", Status.FAILED: "FAILED", Status.NOT_ANALYSED: "NOT ANALYSED"}
 _COLOURS = {Status.FAILED: theme.DANGER, Status.NOT_ANALYSED: theme.WARNING}

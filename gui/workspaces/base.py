@@ -53,7 +53,7 @@ class Host(Protocol):
     def offered(self) -> Mapping[str, str]:
         """The titles, by id, of the models that can run on the main series."""
 
-    def card(self, model_id: str) -> "Card | None":
+    def card(self, model_id: str) -> Card | None:
         """The card of a model on offer for the main series: see `Workspace.models_changed`."""
 
     def run(self, model_id: str, **fields: object) -> None:

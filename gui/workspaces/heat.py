@@ -1,7 +1,6 @@
 """A heatmap's colours, and its legend with the opacity control."""
 
 from collections.abc import Sequence
-from typing import TypeVar
 
 import numpy as np
 from PySide6.QtCore import Qt
@@ -27,10 +26,8 @@ _RGBA = np.stack(
 )
 _COLOUR_TABLE = [QColor(*map(int, rgba)).rgba() for rgba in _RGBA.T]
 
-T = TypeVar("T")
 
-
-def overlays_of(results: Sequence[Result], kind: type[T]) -> list[tuple[Result, T]]:
+def overlays_of[T](results: Sequence[Result], kind: type[T]) -> list[tuple[Result, T]]:
     """The whole-series overlays of one type, each with its result."""
     return [(r, overlay) for r in results for overlay in r.overlays if isinstance(overlay, kind)]
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from importlib.util import cache_from_source
 from pathlib import Path, PurePath
 
-Entry = tuple[str, str, str]
+type Entry = tuple[str, str, str]
 """PyInstaller's name in the bundle, source and kind. A link's source is its target's name."""
 
 CODECS = ("deflate", "imcd", "jpeg", "jpeg2k", "jpegls", "jpegsof3", "jpegxl")

@@ -21,7 +21,7 @@ STAIN_SPOTS = 12
 """Along each axis."""
 STAIN_SPOT_PX = 64
 
-Polygon = Sequence[Sequence[float]]
+type Polygon = Sequence[Sequence[float]]
 
 
 class Photograph(Slide):

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from core.images.geometry import StackGeometry
 from core.images.regrid import Box, bounds
 
-Index = tuple[int, int, int]
+type Index = tuple[int, int, int]
 
 
 def spacing_mm(geometry: StackGeometry) -> np.ndarray:

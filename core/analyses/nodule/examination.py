@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -42,7 +42,6 @@ SAME_NODULE_MM = 2.0
 MOST_MISFIT_MM = 4.0
 """Between the matched place and the edge of a prior nodule, or its centre if it is small."""
 
-T = TypeVar("T")
 _remembered: "WeakKeyDictionary[Volume, dict[Hashable, Any]]" = WeakKeyDictionary()
 """A changed setting or outline repeats the request, but need not repeat a search."""
 
@@ -191,7 +190,7 @@ def _volume(series: OpenSeries) -> Volume:
     return series.image
 
 
-def _once(volume: Volume, key: Hashable, work: Callable[[], T]) -> T:
+def _once[T](volume: Volume, key: Hashable, work: Callable[[], T]) -> T:
     """`work`'s answer or its failure, neither of which may hold on to the volume."""
     answers = _remembered.setdefault(volume, {})
     key = (key, volume.geometry, volume.readable.tobytes())

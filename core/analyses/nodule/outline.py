@@ -33,7 +33,7 @@ OUTSIDE_HU = -850.0
 REACH_MM = 3.0
 """How far a click may miss the nodule."""
 
-Look = tuple[float, tuple[int, ...]]
+type Look = tuple[float, tuple[int, ...]]
 """A zoom, and the voxel of the scan at the block's centre."""
 
 

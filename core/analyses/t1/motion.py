@@ -16,7 +16,7 @@ _REGION_MM = 30.0
 """The spread of the neighbourhood that moves as one."""
 _FINE_REGION_MM = 16.0
 _ROUNDS = 2
-Spacing = tuple[float, float]
+type Spacing = tuple[float, float]
 
 
 def aligned_series(images: np.ndarray, times_ms: np.ndarray, spacing_mm: Spacing) -> np.ndarray:

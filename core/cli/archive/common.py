@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from core.archive.client import Client
     from core.archive.saved import Archive
 
-T = TypeVar("T")
 SECRET_VARIABLE = "CAPSIGHT_ARCHIVE_SECRET"
 Name = Annotated[str, typer.Argument(metavar="ARCHIVE", help="The name of a saved archive.")]
 
@@ -24,7 +23,7 @@ def text_option(flag: str, metavar: str, words: str) -> Any:
     return typer.Option(flag, metavar=metavar, help=words, show_default=False)
 
 
-def connected(
+def connected[T](
     which: "Archive | str", task: str, work: Callable[["Client", Progress], T], secret: str = ""
 ) -> T:
     from core.archive.saved import archive_named

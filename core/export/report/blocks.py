@@ -93,4 +93,4 @@ class Signature:
     statement: str
 
 
-Block = Heading | Text | Fields | Table | Figures | Track | Signature
+type Block = Heading | Text | Fields | Table | Figures | Track | Signature

@@ -40,7 +40,7 @@ TALLEST_FIGURE = 300
 MOST_CELL_LINES = 4
 RULE, SHADE = HexColor("#c9ced4"), HexColor("#eef1f4")
 FOOTER = f"Capsight {__version__}. For research use only. Not a medical device."
-Cells = Sequence[tuple[float, Sequence[str]]]
+type Cells = Sequence[tuple[float, Sequence[str]]]
 """The left edge and the lines of each."""
 
 rl_config.useA85 = 0  # Pictures stay binary, which is smaller and much quicker.

@@ -45,7 +45,7 @@ class Columns:
     unreadable: np.ndarray
 
     @classmethod
-    def of(cls, track: ScoreTrack, width: int) -> "Columns":
+    def of(cls, track: ScoreTrack, width: int) -> Columns:
         starts = _starts(len(track.scores), width)
         return cls(
             np.fmax.reduceat(track.scores, starts),

@@ -25,7 +25,7 @@ _ICONS = {
 
 
 class Toolbar(QFrame):
-    def __init__(self, workspace: "SlideWorkspace") -> None:
+    def __init__(self, workspace: SlideWorkspace) -> None:
         super().__init__()
         self.setProperty("role", "bar")
         self._workspace = workspace
@@ -70,7 +70,7 @@ class Toolbar(QFrame):
 
 
 class ZoomBar(QWidget):
-    def __init__(self, workspace: "SlideWorkspace") -> None:
+    def __init__(self, workspace: SlideWorkspace) -> None:
         super().__init__()
         self._workspace = workspace
         self.objectives = {

@@ -34,13 +34,13 @@ def swatch(pane: Pane, classification: str) -> QIcon:
     return QIcon(patch)
 
 
-def next_class(workspace: "SlideWorkspace", menu: QMenu) -> None:
+def next_class(workspace: SlideWorkspace, menu: QMenu) -> None:
     _classes(workspace.pane, menu, workspace.choose_class)
     form = "New class", "What you draw next will have it.", {"Name": ""}, workspace.choose_class
     _add(menu, "New class…", partial(Form, workspace, *form))
 
 
-def analyse(workspace: "SlideWorkspace", menu: QMenu) -> None:
+def analyse(workspace: SlideWorkspace, menu: QMenu) -> None:
     from core.analyses.registry import ANALYSES
 
     # A photograph is also offered models for frames, which would ignore the region.
@@ -66,7 +66,7 @@ def analyse(workspace: "SlideWorkspace", menu: QMenu) -> None:
             _add(menu, f"    {name}", run, enabled=region is not None)
 
 
-def annotations(workspace: "SlideWorkspace", menu: QMenu) -> None:
+def annotations(workspace: SlideWorkspace, menu: QMenu) -> None:
     pane, host = workspace.pane, workspace.host
     _selection(workspace, menu)
     _add(menu, "Undo\tCtrl+Z", host.undo)
@@ -79,7 +79,7 @@ def annotations(workspace: "SlideWorkspace", menu: QMenu) -> None:
     _add(menu, "Delete all…", partial(dialogs.ask_delete_all, pane), some)
 
 
-def view(workspace: "SlideWorkspace", menu: QMenu) -> None:
+def view(workspace: SlideWorkspace, menu: QMenu) -> None:
     pane, toolbox, host = workspace.pane, workspace.toolbox, workspace.host
     has_map = pane.overview.isVisible()
     for text, action, checked in (
@@ -107,13 +107,13 @@ def view(workspace: "SlideWorkspace", menu: QMenu) -> None:
         _add(menu, "View as an endoscopy frame", partial(host.view_as_slide, False))
 
 
-def context(workspace: "SlideWorkspace", menu: QMenu) -> None:
+def context(workspace: SlideWorkspace, menu: QMenu) -> None:
     if workspace.pane.selected:
         _selection(workspace, menu)
     analyse(workspace, menu)
 
 
-def _selection(workspace: "SlideWorkspace", menu: QMenu) -> None:
+def _selection(workspace: SlideWorkspace, menu: QMenu) -> None:
     pane = workspace.pane
     classes, some = menu.addMenu("Set class"), pane.selected is not None
     classes.setEnabled(some)

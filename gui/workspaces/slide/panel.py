@@ -15,7 +15,7 @@ from gui.workspaces.slide.pane import Pane
 ROW_PX = 22
 MOST_ROWS = 5
 MOST_TOTALS = 8
-Index = QModelIndex | QPersistentModelIndex
+type Index = QModelIndex | QPersistentModelIndex
 Role = Qt.ItemDataRole
 _ROOT = QModelIndex()
 

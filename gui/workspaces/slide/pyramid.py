@@ -21,7 +21,7 @@ SMALLEST_READ_PX = 128
 """A read that fails is split down to this, so that little more than the damage is lost."""
 MOST_ENLARGEMENT = 1.15
 
-Box = tuple[int, int, int, int]
+type Box = tuple[int, int, int, int]
 """Left, top, width and height in the pixels of one of the file's levels."""
 
 

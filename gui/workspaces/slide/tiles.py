@@ -13,7 +13,7 @@ from gui.jobs import Job, JobRunner
 from gui.workspaces.slide.pyramid import Pyramid, Tile, TileKey
 
 CACHE_BYTES = 256 * 2**20
-READS_AT_ONCE = min(max(os.cpu_count() or 2, 2), 6)
+READS_AT_ONCE = min(max(os.process_cpu_count() or 2, 2), 6)
 """No more than the cores, or the window would queue behind its own readers."""
 
 

@@ -65,7 +65,7 @@ class Toolbox:
 class Pen:
     """One gesture at a time. Its `draft` is shown in place of the annotation with `draft_id`."""
 
-    def __init__(self, pane: "Pane", toolbox: Toolbox) -> None:
+    def __init__(self, pane: Pane, toolbox: Toolbox) -> None:
         self._pane, self._toolbox = pane, toolbox
         self.draft: Annotation | None = None
         self.draft_id = ""
