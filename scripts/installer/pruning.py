@@ -19,6 +19,8 @@ UNWANTED_MODULES = [
     *("IPython", "triton", "PySide6.QtNetwork", "PIL.AvifImagePlugin"),
     *("google", "hf_xet", "jpeg_ls", "ml_dtypes", "psutil", "py", "dask", "distributed"),
     *("ndv", "vispy", "qtpy", "OpenGL", "tornado"),
+    *("torch.testing._internal.common_methods_invocations", "torch.testing._internal.opinfo"),
+    *("torch.testing._internal.generated", "torch._inductor.fx_passes"),
 ]
 """Swept in by other packages' optional imports. readline is GPL."""
 
@@ -45,7 +47,10 @@ _OF_EVERY_DESKTOP = re.compile(
 )
 """The system's copies must be used: its drivers, fonts and settings are made for them."""
 _ONLY_IF_LINKED = re.compile(r"(PySide6/Qt/lib/|(?!libpython))[^/]+\.so[.\d]*")
-_STRIPPED = ("torch/lib/*.so", "libpython*", "**/lib-dynload/*.so")
+_STRIPPED = (
+    *("torch/lib/*.so", "libpython*", "**/lib-dynload/*.so"),
+    *("cryptography/**/*.so", "kiwisolver/*.so", "yaml/*.so"),
+)
 """Stripping breaks some libraries that wheels have patched, OpenBLAS among them."""
 
 

@@ -13,12 +13,16 @@ from pathlib import Path, PurePath
 from scripts.installer.pruning import Entry, linked_by
 
 STAND_INS = "stand-ins"
-GPU_MODULES = ("cuda", "nvidia")
+GPU_MODULES = [
+    *("cuda", "nvidia", "torch._vendor.quack", "torch._inductor.kernel"),
+    *(f"torch.distributed.{name}" for name in ("checkpoint", "elastic", "fsdp", "pipelining")),
+    *("torch.distributed.tensor", "torch.testing._internal.distributed"),
+]
 _GPU_FILES = re.compile(
     r"""
     (cuda|nvidia)[/_]
     | torch/lib/lib(torch_cuda|torch_nvshmem|caffe2_nvrtc)
-    | torch/(_nccl_ep\.|_vendor/quack/|_inductor/kernel/vendored_templates/)
+    | torch/(_nccl_ep\.|_vendor/quack/|_inductor/kernel/)
     """,
     re.VERBOSE,
 )
