@@ -1,7 +1,9 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 EDITION ?= cpu
 BIN := .venv/bin
+VENV := .venv/.made-by-$(notdir $(PYTHON))
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
+FREEZE := $(BIN)/pyinstaller --noconfirm --clean --log-level WARN build.spec -- --edition $(EDITION)
 
 .PHONY: setup demo test lint bench bundle installer
 
@@ -24,17 +26,20 @@ bench: setup .venv/.has-bench
 	@$(BIN)/python -m benchmarks $(BENCH)
 
 bundle: setup .venv/.has-bundle
-	$(BIN)/pyinstaller --noconfirm --log-level WARN build.spec
+	$(FREEZE)
 	dist/capsight/capsight-cli selftest
 
 installer: setup .venv/.has-bundle
-	sh scripts/build-installer.sh $(EDITION)
+	$(FREEZE)
+	$(BIN)/python -m scripts.installer
 
-$(BIN)/pip:
-	$(PYTHON) -m venv .venv
+# Named for the interpreter, so that a .venv of another Python is made anew.
+$(VENV):
+	$(PYTHON) -m venv --clear .venv
+	@touch $@
 
 # One stamp for each extra in pyproject.toml.
-.venv/.has-%: pyproject.toml constraints.txt | $(BIN)/pip
+.venv/.has-%: pyproject.toml constraints.txt $(VENV)
 	@echo "Installing Capsight's '$*' packages into .venv" >&2
 	@$(INSTALL) ".[$*]"
 	@touch $@

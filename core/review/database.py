@@ -37,7 +37,7 @@ _SCHEMA = (
 _PUT = """INSERT INTO records (series, kind, id, body, changed) VALUES (?, ?, ?, ?, ?)
 ON CONFLICT (series, kind, id) DO UPDATE SET body = excluded.body, changed = excluded.changed"""
 
-Row = tuple[str, str, str]
+type Row = tuple[str, str, str]
 """A record's kind, id and JSON body."""
 
 
@@ -118,7 +118,8 @@ class Database:
                     return
                 self.file.parent.mkdir(0o700, parents=True, exist_ok=True)
                 self.file.touch(0o600)
-            with closing(sqlite3.connect(self.file, BUSY_WAIT_S, isolation_level=None)) as opened:
+            opened = sqlite3.connect(self.file, timeout=BUSY_WAIT_S, isolation_level=None)
+            with closing(opened):
                 self._refuse_newer(opened)  # First, because its tables may not even parse here.
                 # A rollback journal, because a write-ahead log is not safe on a network drive.
                 for setting in ("synchronous = EXTRA", "secure_delete = ON", "foreign_keys = ON"):

@@ -2,12 +2,9 @@
 
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
-
-Item = TypeVar("Item")
 
 
-def prefetched(items: Iterator[Item]) -> Generator[Item, None, None]:
+def prefetched[Item](items: Iterator[Item]) -> Generator[Item, None, None]:
     """Yield `items`, none of them `None`, made one ahead in another thread."""
     with ThreadPoolExecutor(1, "prefetch") as pool:
         coming = pool.submit(next, items, None)

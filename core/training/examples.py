@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -22,11 +21,12 @@ from core.training.patients import canonical
 
 Examples = dict[str, np.ndarray]
 """Arrays with one entry an example, most often one a row. `_origin` gives those that all have."""
-WantedImage = TypeVar("WantedImage", bound=Image)
 
 
 @contextmanager
-def opened(row: Row, column: str, wanted: type[WantedImage]) -> Iterator[WantedImage]:
+def opened[WantedImage: Image](
+    row: Row, column: str, wanted: type[WantedImage]
+) -> Iterator[WantedImage]:
     """The image that a cell names, read as the viewer reads it."""
     from core.readers.catalogue import scan
 

@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from importlib.util import cache_from_source
 from pathlib import Path, PurePath
 
-Entry = tuple[str, str, str]
+type Entry = tuple[str, str, str]
 """PyInstaller's name in the bundle, source and kind. A link's source is its target's name."""
 
-CODECS = ("deflate", "imcd", "jpeg2k", "jpeg8", "jpegls", "jpegsof3", "jpegxl", "ljpeg")
+CODECS = ("deflate", "imcd", "jpeg", "jpeg2k", "jpegls", "jpegsof3", "jpegxl")
 """The modules of imagecodecs that are called. It loads each by name, on first use."""
 
 UNWANTED_MODULES = [
@@ -19,13 +19,15 @@ UNWANTED_MODULES = [
     *("IPython", "triton", "PySide6.QtNetwork", "PIL.AvifImagePlugin"),
     *("google", "hf_xet", "jpeg_ls", "ml_dtypes", "psutil", "py", "dask", "distributed"),
     *("ndv", "vispy", "qtpy", "OpenGL", "tornado"),
+    *("torch.testing._internal.common_methods_invocations", "torch.testing._internal.opinfo"),
+    *("torch.testing._internal.generated", "torch._inductor.fx_passes"),
 ]
 """Swept in by other packages' optional imports. readline is GPL."""
 
 _UNWANTED_FILES = re.compile(
     r"""
     torch/(test/|include/|share/|bin/(?!torch_shm_manager))
-    | torch/lib/lib(\w+_test|aoti_custom_ops|backend_with_compiler)\.
+    | torch/lib/lib(\w+_test|aoti_custom_ops|backend_with_compiler|gfortran)\.
     | matplotlib/mpl-data/(sample_data/|images/|fonts/(afm|pdfcorefonts)/)
     | cv2/data/.*\.xml | pydicom/data/charset_files/
     | (hypothesis|pytest|pyjpegls)-[^/]+\.dist-info/
@@ -45,7 +47,10 @@ _OF_EVERY_DESKTOP = re.compile(
 )
 """The system's copies must be used: its drivers, fonts and settings are made for them."""
 _ONLY_IF_LINKED = re.compile(r"(PySide6/Qt/lib/|(?!libpython))[^/]+\.so[.\d]*")
-_STRIPPED = ("torch/lib/*.so", "libpython*", "**/lib-dynload/*.so")
+_STRIPPED = (
+    *("torch/lib/*.so", "libpython*", "**/lib-dynload/*.so"),
+    *("cryptography/**/*.so", "kiwisolver/*.so", "yaml/*.so"),
+)
 """Stripping breaks some libraries that wheels have patched, OpenBLAS among them."""
 
 
@@ -83,6 +88,17 @@ def _without_unlinked(files: dict[str, Entry]) -> dict[str, Entry]:
                 unlinked.remove(name)
                 pending.append(files[name][1])
     return {name: entry for name, entry in files.items() if name not in unlinked}
+
+
+def with_pythons_own_libraries(entries: list[Entry]) -> list[Entry]:
+    """PyInstaller takes the first copy that it meets, and the system's may be too old."""
+    folder = Path(sys.base_prefix, "lib")
+    return [
+        (name, str(folder / name), kind)
+        if kind == "BINARY" and (folder / name).is_file()
+        else (name, source, kind)
+        for name, source, kind in entries
+    ]
 
 
 def with_bytecode_cached(entries: list[Entry]) -> list[Entry]:

@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import TypeVar
 
 import numpy as np
 
@@ -22,7 +21,6 @@ from core.readers.sources import unreadable
 MOST_THREADS = 8
 FRAMES_A_TASK = 4
 
-T = TypeVar("T")
 Cell = tuple[int, int]
 """A phase and a slice."""
 
@@ -113,7 +111,7 @@ def _empty_volume(stack: Stack) -> Volume:
     )
 
 
-def _agreed(read: Callable[[Attributes], T], frames: list[Frame]) -> T | None:
+def _agreed[T](read: Callable[[Attributes], T], frames: list[Frame]) -> T | None:
     """Pictures that are leafed through together need not all be of one view."""
     first = read(frames[0].attributes)
     return first if first and all(read(frame.attributes) == first for frame in frames) else None

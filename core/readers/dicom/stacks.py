@@ -6,7 +6,6 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import count, pairwise
-from typing import TypeVar
 
 import numpy as np
 
@@ -47,7 +46,6 @@ _COMPONENTS |= {b"OP", b"WATER", b"FAT", b"IN_PHASE", b"OUT_PHASE", b"OPP_PHASE"
 _RADIOGRAPHS = ("CR", "DX", "MG", "IO", "PX")
 
 Axis = tuple[str, str, tuple[str, ...]]
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +78,7 @@ def sort_into_stacks(frames: list[Frame]) -> list[Stack]:
     return stacks
 
 
-def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
+def grouped[Item](items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
     groups: dict[Hashable, list[Item]] = {}
     for item in items:
         groups.setdefault(key(item), []).append(item)

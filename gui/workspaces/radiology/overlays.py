@@ -36,7 +36,7 @@ class Item:
     def name(self) -> str:
         return self.shape.name if isinstance(self.shape, Mask) else ""
 
-    def stands_for(self, other: "Item") -> bool:
+    def stands_for(self, other: Item) -> bool:
         """Whether both are one finding's mask of one name, perhaps from different runs."""
         masks = isinstance(self.shape, Mask) and isinstance(other.shape, Mask)
         return masks and (self.finding_id, self.name) == (other.finding_id, other.name)

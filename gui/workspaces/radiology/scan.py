@@ -114,8 +114,8 @@ class Scan:
         phase, index = 0, wanted
         if len(frames):
             frames = frames[frames[:, 0] == frames[0, 0]]
-            phase, index = frames[np.abs(frames[:, 1] - wanted).argmin()]
-        return int(phase), stack.index_to_patient((index, stack.rows // 2, stack.columns // 2))
+            phase, index = frames[np.abs(frames[:, 1] - wanted).argmin()].tolist()
+        return phase, stack.index_to_patient((index, stack.rows // 2, stack.columns // 2))
 
     @property
     def bookmark(self) -> Bookmark:
@@ -202,18 +202,18 @@ class Scan:
         return list(Plane) if self.has_depth else [self.acquired_plane]
 
     @property
-    def family(self) -> list["Scan"]:
+    def family(self) -> list[Scan]:
         return [self, self.partner] if self.partner else [self]
 
     @property
-    def pair(self) -> "tuple[Scan, Scan] | None":
+    def pair(self) -> tuple[Scan, Scan] | None:
         """The anatomy, then the PET."""
         if self.partner is None:
             return None
         return (self.partner, self) if self.is_pet else (self, self.partner)
 
     @property
-    def anatomy(self) -> "Scan":
+    def anatomy(self) -> Scan:
         return self.pair[0] if self.pair else self
 
     def reformat(self, plane: Plane) -> Reformat:
@@ -227,7 +227,7 @@ class Scan:
         slices = self.reformat(self.acquired_plane)
         return slices.onto(slices.index_at(self.cursor_mm), self.cursor_mm)
 
-    def same_patient(self, other: "Scan") -> bool:
+    def same_patient(self, other: Scan) -> bool:
         return self._patient == other._patient
 
     def from_main(self, points_mm: np.ndarray) -> np.ndarray:
