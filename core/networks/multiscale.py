@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import pairwise, product
 
 import torch
 from torch import Tensor, nn
@@ -55,6 +55,32 @@ class ParallelKernels(nn.Module):
         weights, biases = zip(*(conv.parameters() for conv in self.convs), strict=True)
         padded = [functional.pad(weight, [(8 - weight.shape[-1]) // 2] * 4) for weight in weights]
         return torch.cat(padded), torch.cat(biases)
+
+
+@torch.no_grad()
+def _in_quarters(conv: ConvReLU) -> nn.Sequential:
+    """The branches' one 8×8 kernel as 4×4 ones, whose outputs are then shifted and added.
+
+    Most of its filters are zero outside their centre, so this is half the arithmetic.
+    """
+    assert conv.bias is not None
+
+    pieces = [
+        (number, place, kernel[:, 2 * place[0] :, 2 * place[1] :][:, :4, :4])
+        for number, kernel in enumerate(conv.weight)
+        for place in (product((0, 2), repeat=2) if kernel[:, 0].any() else [(1, 1)])
+    ]
+    width = math.ceil(len(pieces) / SIMD_CHANNELS) * SIMD_CHANNELS
+    quarters = nn.Conv2d(conv.in_channels, width, 4, stride=2, padding=3, bias=False)
+    shift = nn.Conv2d(width, width, 3, groups=width, bias=False)
+    add = ConvReLU(width, conv.out_channels, 1)
+    add.bias = conv.bias
+    for layer in (quarters, shift, add):
+        layer.weight.zero_()
+    for channel, (number, place, piece) in enumerate(pieces):
+        quarters.weight[channel] = piece
+        shift.weight[channel, 0, *place] = add.weight[number, channel] = 1
+    return nn.Sequential(quarters, shift, add)
 
 
 class Block(nn.Module):
@@ -160,6 +186,11 @@ class MultiScaleFCN(Network):
         sideways = [[], *([side] for side in self.sides if isinstance(side, nn.Conv2d))]
         for block, readers, sides in zip(blocks, onward, sideways, strict=True):
             block.fold([*readers, *sides])
+
+    def spare_arithmetic(self) -> None:
+        for block in self.blocks:
+            if isinstance(block.branches, ConvReLU):
+                block.branches = _in_quarters(block.branches)
 
 
 def log_light(frames: Tensor) -> Tensor:

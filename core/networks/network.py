@@ -15,6 +15,9 @@ class Network(nn.Module):
     def fold(self) -> None:
         """Rewrite the layers, in place, as the same function made faster for inference."""
 
+    def spare_arithmetic(self) -> None:
+        """After `fold`, multiply less and pass over memory more: it pays on a CPU in float32."""
+
 
 class ConvReLU(nn.Conv2d):
     """One module, so that the runtime can run both steps as one kernel."""

@@ -22,6 +22,8 @@ class Runner:
         self._device = device
         self._network = copy.deepcopy(network).cpu().eval().requires_grad_(False)
         self._network.fold()
+        if device.type == "cpu" and device.dtype == torch.float32:
+            self._network.spare_arithmetic()
         self._network.to(device.type)
         for module in self._network.modules():
             if isinstance(module, nn.Conv2d):

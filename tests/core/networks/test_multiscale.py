@@ -37,6 +37,9 @@ def test_folding_is_exact_up_to_the_border(network, frames):
     folded = copy.deepcopy(network)
     folded.fold()
     torch.testing.assert_close(folded(frames), network(frames), atol=1e-3, rtol=1e-4)
+    folded.spare_arithmetic()
+    assert isinstance(folded.blocks[0].branches, torch.nn.Sequential)
+    torch.testing.assert_close(folded(frames), network(frames), atol=1e-3, rtol=1e-4)
 
 
 def test_the_papers_width_has_the_papers_filters():
