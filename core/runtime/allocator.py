@@ -4,6 +4,7 @@ import atexit
 import ctypes
 import gc
 import platform
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -26,8 +27,14 @@ def seldom_collecting() -> Iterator[None]:
     take a quarter of a short analysis."""
     thresholds = gc.get_threshold()
     gc.set_threshold(OBJECTS_A_COLLECTION)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     try:
         yield
     finally:
         gc.set_threshold(*thresholds)
+
+
+def _skip_last_collection() -> None:
+    # Training imports triton, which lists each of its uncollected objects as a leak.
+    if "triton" not in sys.modules:
+        gc.freeze()
