@@ -34,7 +34,7 @@ class Engine:
     def batch_size(self, item_shape: Sequence[int]) -> int:
         """How many such inputs make one efficient batch: a power of two."""
         values = self._runner.batch_values if self._runner else Runner.batch_values
-        fitting = max(1, values // math.prod(item_shape))
+        fitting = max(1, values * 2 // self.device.dtype.itemsize // math.prod(item_shape))
         return min(self._limit, 1 << (fitting.bit_length() - 1))
 
     def __call__(self, inputs: np.ndarray) -> Arrays:

@@ -16,7 +16,7 @@ Arrays = dict[str, np.ndarray]
 
 class Runner:
     batch_values = 1_300_000
-    """Input values in a batch. On a CPU, larger batches fall out of the cache."""
+    """Input values in a half-precision batch. On a CPU, larger ones fall out of the cache."""
 
     def __init__(self, network: Network, device: Device) -> None:
         self._device = device
