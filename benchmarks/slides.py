@@ -5,6 +5,7 @@ WSInfer needs torchvision, so it has an environment of its own: put its `wsinfer
 
 import json
 import shutil
+import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import closing
@@ -19,6 +20,7 @@ import torch
 from benchmarks import studies
 from benchmarks.harness import (
     CLI,
+    ROOT,
     Row,
     measure,
     measure_command,
@@ -60,21 +62,12 @@ def openslide_loop(runtime: Runtime, shape: tuple[int, ...]) -> np.ndarray:
     return scores
 
 
-class _AsWSInferFeedsIt(torch.nn.Module):
-    def __init__(self, network: torch.nn.Module) -> None:
-        super().__init__()
-        self.network = network
-
-    def forward(self, images: torch.Tensor) -> torch.Tensor:
-        return self.network(images.permute(0, 2, 3, 1) * 255)["logits"]
-
-
 def beside_wsinfer(runtime: Runtime, scratch: Path) -> Row:
     """Command against command. WSInfer's windows do not overlap, so it scores half as many."""
-    network = _AsWSInferFeedsIt(runtime.engine("invasive").reference)
-    # The check would run without gradients, where a dense block takes another route.
-    traced = torch.jit.trace(network, torch.rand(2, 3, WINDOW, WINDOW), check_trace=False)
-    traced.save(scratch / "model.pt")
+    torch.save(runtime.engine("invasive").reference.state_dict(), model := scratch / "model.pt")
+    python = Path(shutil.which("wsinfer")).resolve().with_name("python")
+    arguments = model, json.dumps(runtime.models.card("invasive").options), str(WINDOW)
+    subprocess.run([python, "-m", "benchmarks.wsinfer_model", *arguments], cwd=ROOT, check=True)
     config = {
         "spec_version": "1.0",
         "architecture": "bcscnet",
@@ -91,7 +84,7 @@ def beside_wsinfer(runtime: Runtime, scratch: Path) -> Row:
     peer = measure_command(
         *("wsinfer", "--backend=openslide", "run", f"--wsi-dir={scratch}/slides"),
         *(f"--results-dir={scratch}/theirs", f"--config={scratch}/config.json"),
-        f"--model-path={scratch}/model.pt",
+        f"--model-path={model}",
     )
     assert any((scratch / "theirs").glob("model-outputs-csv/*.csv"))
     return timed("… from the command line", ours, "WSInfer", peer)
