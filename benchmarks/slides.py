@@ -1,6 +1,7 @@
 """The whole-slide heatmap, beside an OpenSlide loop and WSInfer, which feed the same network.
 
-WSInfer needs torchvision and TorchScript, so it has an environment of its own: put its `wsinfer` on the PATH.
+WSInfer needs torchvision and TorchScript, so it has an environment of its own:
+put its `wsinfer` on the PATH.
 """
 
 import json
